@@ -60,7 +60,10 @@ class Refiner(VisionMethod):
 
     def loss(self, z: Tensor, y: Tensor) -> Tensor:
         zs = self.refine(z + self.noise * torch.randn_like(z) if self.step.training else z)
-        return self.task_loss(zs, y) + self.contraction * zs.diff(dim=0).square().sum(-1).mean()
+        loss = self.task_loss(zs, y)
+        if self.contraction:
+            loss = loss + self.contraction * zs.diff(dim=0).square().sum(-1).mean()
+        return loss
 
     def task_loss(self, zs: Tensor, y: Tensor) -> Tensor:
         return cross_entropy(self.readout(zs[-1]), y, label_smoothing=self.smoothing)

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from consolibench.board.tables import build_leaderboard
+from consolibench.core.cache import build_once
+from consolibench.core.devices import require_device
 from consolibench.core.errors import UsageError
 from consolibench.core.family import load_family
 from consolibench.core.lazy import resolve
 from consolibench.core.requests import build_requests
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 from consolibench.execution.container.confinement import Limits
 from consolibench.execution.perform import IN_PROCESS
+from consolibench.execution.planning import on_device
 from consolibench.execution.runner import execute
 
 __all__ = ["UsageError", "language_model", "leaderboard", "run"]
@@ -30,6 +33,7 @@ def run(
     params: Mapping[str, object] | None = None,
     out: str | Path = "runs",
     data_dir: str | Path | None = None,
+    device: str = "auto",
     jobs: int | None = None,
     force: bool = False,
     track: bool = True,
@@ -51,7 +55,9 @@ def run(
         save_traces=save_traces,
     )
     workspace, host = Workspace.locate(out, data_dir), Limits() if container else IN_PROCESS
-    records = execute(requests, workspace, jobs=jobs, force=force, track=track, host=host)
+    records = execute(
+        requests, workspace, jobs=jobs, force=force, track=track, host=host, device=device
+    )
     return [record.model_dump(mode="json") for record in records]
 
 
@@ -71,6 +77,7 @@ def language_model(
     seed: int = 0,
     params: Mapping[str, object] | None = None,
     data_dir: str | Path | None = None,
+    device: str = "auto",
 ) -> Any:
     """A language method on its backbone, as a model for `lm_eval.simple_evaluate`.
 
@@ -81,8 +88,9 @@ def language_model(
     )
     if len(requests) > 1 or requests[0].task.family != "language":
         raise UsageError("Name one language method with one setting, and one language task.")
+    require_device(device)
     family = load_family("language")
-    (job,) = family.plan(requests[0], Workspace.locate(data_dir=data_dir))
+    (job,) = family.plan(on_device(requests[0], device), Workspace.locate(data_dir=data_dir))
     family.at_once(job)
     for stage in job.needs:
         build_once(stage.entry, partial(resolve(stage.builder), stage.setup))

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 import torch
 
+from consolibench.core.cache import build_once
 from consolibench.core.family import load_family
 from consolibench.core.lazy import resolve
-from consolibench.core.workspace import build_once
 from consolibench.execution.learner import LocalLearner
 from consolibench.language import Update, harness
 from consolibench.language.backbone import Backbone

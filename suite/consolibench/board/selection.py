@@ -7,10 +7,10 @@ from typing import Any
 
 from consolibench.board.origins import Stored, read_results
 from consolibench.core import catalogue
-from consolibench.core.entries import Entry, entry_key, least_trusted, table_key
+from consolibench.core.entries import Entry, entry_key, least_trusted, spell, table_key
 from consolibench.core.errors import unknown
 from consolibench.core.family import FAMILIES, load_family
-from consolibench.core.records import Record
+from consolibench.core.records import Record, Run
 from consolibench.core.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,13 @@ def _entries(groups: list[list[Stored]]) -> list[Entry]:
     return entries
 
 
-def _naming(record: Record, siblings: list[Record]) -> tuple[str, dict[str, Any]]:
+def label_of(run: Run, among: Iterable[Run]) -> str:
+    """What a table of these runs would call the run's entry."""
+    name, settings = _naming(run, [other for other in among if other.method == run.method])
+    return " ".join([name, *spell(settings)])
+
+
+def _naming(record: Run, siblings: Sequence[Run]) -> tuple[str, dict[str, Any]]:
     """A baseline is told apart by what is not its default; a file by what varies in the table."""
     name, source = record.method, record.provenance.method_source
     if record.family in FAMILIES and name in catalogue.method_files(record.family):

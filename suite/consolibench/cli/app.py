@@ -22,7 +22,7 @@ from consolibench.cli import (
     verify,
 )
 from consolibench.cli.terminal import complain, route_logging
-from consolibench.core.errors import UsageError
+from consolibench.core.errors import UsageError, one_line
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command("run")(run.run)
@@ -69,4 +69,7 @@ def main() -> None:
         complain(str(error))
     except typer.TyperException as error:
         complain(" ".join(error.format_message().split()))
+    except OSError as error:  # such as a full disk
+        complain(f"{one_line(error)}{f' ({error.filename})' if error.filename else ''}.")
+        sys.exit(1)
     sys.exit(2)

@@ -15,7 +15,6 @@ def check(
     container: options.Container = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
-    gpu: options.Gpu = False,
 ) -> None:
     """Try a method on a miniature task, and say how to fix what breaks the contract."""
     from consolibench.cli.findings import report
@@ -25,7 +24,7 @@ def check(
     from consolibench.core.methods import MethodSpec
     from consolibench.submitting import check as conformance
 
-    limits = options.limits(container, memory, time_limit, gpu)
+    limits = options.limits(container, memory, time_limit)
     is_folder = (Path(reference) / METHOD).exists()
     found = catalogue.find_any(f"{reference}/" if is_folder else reference)
     if not (methods := [method for method in found if isinstance(method, MethodSpec)]):

@@ -12,6 +12,7 @@ from consolibench.core.errors import UsageError
 
 if TYPE_CHECKING:
     from consolibench.execution.container.confinement import Limits
+    from consolibench.execution.slurm import Cluster
 
 Protocol = Annotated[
     str, Option("--protocol", metavar="NAME", parser=str.lower, help="quick, standard or paper.")
@@ -23,11 +24,15 @@ DataDir = Annotated[
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", metavar="N", help="Processes, of one thread each. Default: all cores."),
+    Option("--jobs", metavar="N", help="How many at once, of one thread each. Default: all cores."),
+]
+Device = Annotated[
+    str,
+    Option("--device", metavar="NAME", parser=str.lower, help="auto, or any of torch's: cuda:1."),
 ]
 NoTrack = Annotated[bool, Option("--no-track", help="Leave MLflow alone.")]
 
-_CONTAINER = "Container"
+_CONTAINER = "Container and cluster"
 Container = Annotated[
     bool,
     Option(
@@ -36,7 +41,12 @@ Container = Annotated[
 ]
 Memory = Annotated[
     float | None,
-    Option("--memory", metavar="GIB", help="For each job. Default: 8.", rich_help_panel=_CONTAINER),
+    Option(
+        "--memory",
+        metavar="GIB",
+        help="For each job. Default: 8 in a container.",
+        rich_help_panel=_CONTAINER,
+    ),
 ]
 TimeLimit = Annotated[
     float | None,
@@ -47,7 +57,16 @@ TimeLimit = Annotated[
         rich_help_panel=_CONTAINER,
     ),
 ]
-Gpu = Annotated[bool, Option("--gpu", help="Pass the GPUs through.", rich_help_panel=_CONTAINER)]
+Slurm = Annotated[
+    bool, Option("--slurm", help="Send the jobs to Slurm, and wait.", rich_help_panel=_CONTAINER)
+]
+Partition = Annotated[
+    str | None, Option("--partition", metavar="NAME", help="Slurm's.", rich_help_panel=_CONTAINER)
+]
+Gpus = Annotated[
+    int | None,
+    Option("--gpus", metavar="N", help="For each job on Slurm.", rich_help_panel=_CONTAINER),
+]
 
 RUNS = Path("runs")
 
@@ -74,14 +93,33 @@ def sweep(assignments: Iterable[str] | None) -> dict[str, list[str]]:
 
 
 def limits(
-    container: bool, memory: float | None, minutes: float | None, gpu: bool
+    container: bool, memory: float | None, minutes: float | None, slurm: bool = False
 ) -> "Limits | None":
     """What the options of a container ask for."""
     from consolibench.execution.container.confinement import Limits
 
     if container:
         memory = Limits.memory_gib if memory is None else memory
-        return Limits(memory, Limits.minutes if minutes is None else minutes, gpu)
-    if gpu or (memory, minutes) != (None, None):
-        raise UsageError("--memory, --time-limit and --gpu are for a container; add --container.")
+        return Limits(memory, Limits.minutes if minutes is None else minutes)
+    if not slurm and (memory, minutes) != (None, None):
+        raise UsageError("--memory and --time-limit confine a job; add --container.")
+    return None
+
+
+def cluster(
+    slurm: bool,
+    partition: str | None,
+    gpus: int | None,
+    memory: float | None,
+    minutes: float | None,
+) -> "Cluster | None":
+    """What the options of a cluster ask for."""
+    from consolibench.execution.slurm import Cluster
+
+    if slurm:
+        return Cluster(
+            partition, Cluster.minutes if minutes is None else minutes, memory, gpus or 0
+        )
+    if (partition, gpus) != (None, None):
+        raise UsageError("--partition and --gpus are for a cluster; add --slurm, or use --device.")
     return None

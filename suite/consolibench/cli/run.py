@@ -29,7 +29,11 @@ def run(
     ] = None,
     out: options.Out = options.RUNS,
     data_dir: options.DataDir = None,
+    device: options.Device = "auto",
     jobs: options.Jobs = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List what would run and what is cached.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Repeat runs that are finished.")] = False,
     no_track: options.NoTrack = False,
     save_traces: Annotated[
@@ -39,15 +43,19 @@ def run(
     container: options.Container = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
-    gpu: options.Gpu = False,
+    slurm: options.Slurm = False,
+    partition: options.Partition = None,
+    gpus: options.Gpus = None,
 ) -> None:
     """Run methods on tasks, and show the scores beside their ablations and controls."""
     from consolibench.board.missing import Invocation
+    from consolibench.cli.dry_run import print_plan
     from consolibench.cli.progress import showing_progress
     from consolibench.cli.summary import print_failures, print_summary
     from consolibench.core.requests import build_requests
     from consolibench.core.workspace import Workspace
     from consolibench.execution.perform import IN_PROCESS
+    from consolibench.execution.planning import make_plan
     from consolibench.execution.runner import execute
 
     workspace = Workspace.locate(out, data_dir)
@@ -61,10 +69,23 @@ def run(
         sweep=options.sweep(assignments),
         save_traces=save_traces,
     )
-    host = options.limits(container, memory, time_limit, gpu) or IN_PROCESS
+    host = options.limits(container, memory, time_limit, slurm) or IN_PROCESS
+    cluster = options.cluster(slurm, partition, gpus, memory, time_limit)
+    if dry_run:
+        plan = make_plan(requests, workspace, force=force, confined=container, device="cpu")
+        print_plan(plan, as_json=as_json)
+        return
     with showing_progress(resumes=True) as bars:
         records = execute(
-            requests, workspace, jobs=jobs, force=force, track=not no_track, watcher=bars, host=host
+            requests,
+            workspace,
+            jobs=jobs,
+            force=force,
+            track=not no_track,
+            watcher=bars,
+            host=host,
+            device=device,
+            cluster=cluster,
         )
 
     if as_json:

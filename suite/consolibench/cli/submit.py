@@ -17,12 +17,12 @@ def submit(
     protocol: options.Protocol = "standard",
     out: options.Out = options.RUNS,
     data_dir: options.DataDir = None,
+    device: options.Device = "auto",
     jobs: options.Jobs = None,
     no_track: options.NoTrack = False,
     container: options.Container = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
-    gpu: options.Gpu = False,
 ) -> None:
     """Check a submission, run what is missing, and write its records beside it."""
     from consolibench.board.missing import Invocation
@@ -37,7 +37,7 @@ def submit(
     from consolibench.submitting.submit import file_records, requests_of
 
     submission, workspace = find_submission(reference), Workspace.locate(out, data_dir)
-    limits = options.limits(container, memory, time_limit, gpu)
+    limits = options.limits(container, memory, time_limit)
     requests = requests_of(submission, options.names(task), protocol)
     with showing_progress() as bars:
         (findings,) = check([submission.method], limits, bars)
@@ -45,7 +45,13 @@ def submit(
     with showing_progress(resumes=True) as bars:
         host = limits or IN_PROCESS
         records = execute(
-            requests, workspace, jobs=jobs, track=not no_track, watcher=bars, host=host
+            requests,
+            workspace,
+            jobs=jobs,
+            track=not no_track,
+            watcher=bars,
+            host=host,
+            device=device,
         )
     filed = file_records(records, submission.records)
 

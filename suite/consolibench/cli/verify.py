@@ -18,10 +18,10 @@ def verify(
         str | None, Option(metavar="NAME", parser=str.lower, help="Default: those of its records.")
     ] = None,
     data_dir: options.DataDir = None,
+    device: options.Device = "auto",
     jobs: options.Jobs = None,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
-    gpu: options.Gpu = False,
 ) -> None:
     """Run a submission again in a container, publish that in results/, and compare the two."""
     from consolibench.board.origins import submitted
@@ -36,14 +36,14 @@ def verify(
     from consolibench.submitting.verify import RESULTS, reproduce, to_verify
 
     submission, workspace = find_submission(reference), Workspace.locate(data_dir=data_dir)
-    limits = options.limits(True, memory, time_limit, gpu)
+    limits = options.limits(True, memory, time_limit)
     assert limits
     requests = to_verify(submission, options.names(task), protocol)
     with showing_progress() as bars:
         (findings,) = check([submission.method], limits, bars)
     report(findings, quiet=True)
     with showing_progress() as bars:
-        records, published = reproduce(requests, workspace, limits, jobs, bars)
+        records, published = reproduce(requests, workspace, limits, bars, jobs=jobs, device=device)
 
     comparisons = list(compare(published, list(submitted(submission))))
     if published:

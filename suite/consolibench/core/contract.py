@@ -37,6 +37,9 @@ class Learner(typing.Protocol):
         forge the reply, so nothing that is ranked may go this way.
         """
 
+    def place(self, device: str) -> None:
+        """Before any call: have arguments arrive on a device, and new tensors be made there."""
+
     def seed(self, seed: int) -> None:
         """Seed the global generators of torch, NumPy and Python on the method's side."""
 

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar
 
+from consolibench.core.devices import AUTO
 from consolibench.core.entries import Entry
 from consolibench.core.errors import unknown
 from consolibench.core.estimate import Estimate
@@ -112,6 +113,10 @@ class Family(ABC):
     def misfit(self, task: Any, method: MethodSpec, declarations: Mapping[str, Any]) -> str | None:
         """Why a method of this family does not apply to a task, if it does not."""
         return None
+
+    def device(self, request: Request) -> str:
+        """What `--device auto` stands for, if not a GPU where there is one."""
+        return AUTO
 
     def at_once(self, job: Job) -> int | None:
         """How many such jobs fit this machine, if not one for each core. If none do, it raises."""

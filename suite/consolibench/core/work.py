@@ -30,6 +30,7 @@ class Request:
     save_traces: bool = False
     since: float = 0  # what the method learned before this time may not be reused
     confined: bool = False  # if it runs in a container, nor may what it learned outside one
+    device: str = "cpu"
 
     def run(self, seed: int, basis: Basis) -> Run:
         """The run for one seed. Its id hashes all that decides the result, and nothing else."""
@@ -97,4 +98,3 @@ class Outcome:
     artefacts: Mapping[str, bytes] = field(default_factory=dict)
     error: str | None = None
     carried: Cost = field(default_factory=Cost)  # of the method's learning in an earlier job
-    device: str = "cpu"

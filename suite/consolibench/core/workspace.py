@@ -1,13 +1,12 @@
 """Where a command finds data, keeps its cache and writes its runs."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from consolibench.core.errors import UsageError
-from consolibench.core.folders import atomic_folder, require_writable
+from consolibench.core.folders import require_writable
 
 
 @dataclass(frozen=True)
@@ -48,21 +47,6 @@ class Workspace:
     def require_out(self) -> None:
         """Refuse a folder of runs that cannot be written."""
         require_writable(self.out, "choose another with --out")
-
-
-def build_once(entry: Path, build: Callable[[Path], None], *, since: float = 0) -> None:
-    """Fill a cache entry, unless a process is doing so, or has done so `since` that time.
-
-    The lock only saves work. What keeps an entry whole is the rename.
-    """
-    from filelock import FileLock
-
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(entry.with_name(f".{entry.name}.lock")):
-        stale = entry.exists() and entry.stat().st_mtime < since
-        if stale or not entry.exists():
-            with atomic_folder(entry, replace=stale) as staging:
-                build(staging)
 
 
 def _absolute(path: str | Path) -> Path:

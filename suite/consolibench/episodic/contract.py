@@ -42,8 +42,15 @@ class Setting:
 
     def shares(self, steps: int) -> Tensor:
         """The weight (steps, 1) in `error` of a squared difference at each step."""
-        counted = torch.tensor([[step not in self.unpredictable] for step in range(steps)])
-        return counted / (self.outputs * (1 if self.sequential else steps))
+        if steps not in self._shares:
+            with torch.inference_mode(False):
+                counted = torch.tensor([[step not in self.unpredictable] for step in range(steps)])
+                self._shares[steps] = counted / (self.outputs * (1 if self.sequential else steps))
+        return self._shares[steps]
+
+    @cached_property
+    def _shares(self) -> dict[int, Tensor]:
+        return {}
 
 
 @portable

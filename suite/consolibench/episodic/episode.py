@@ -21,7 +21,7 @@ def unfinished(learner: Learner, context: Context, xs: Tensor, ys: Tensor) -> Te
     predictions, shape = [], (len(ys), ys.shape[-1])
     # Copies, because a view would lead back to the whole block, and so to its targets.
     for step, x in enumerate(xs.unbind(1)):
-        prediction = as_tensor(learner.call("predict", x.clone()), "predict")
+        prediction = as_tensor(learner.call("predict", x.clone()), "predict", device=x.device)
         if prediction.shape != shape:
             raise MethodError(
                 f"predict returned the shape {tuple(prediction.shape)}, "
@@ -33,8 +33,10 @@ def unfinished(learner: Learner, context: Context, xs: Tensor, ys: Tensor) -> Te
     return torch.stack(predictions, 1)
 
 
-def as_tensor(reply: object, function: str, *, keep_type: bool = False) -> Tensor:
+def as_tensor(
+    reply: object, function: str, *, keep_type: bool = False, device: torch.device | str = "cpu"
+) -> Tensor:
     """The harness's own copy of what a function returned."""
     if not isinstance(reply, Tensor):
         raise MethodError(f"{function} returned {type(reply).__name__}, not a tensor")
-    return reply.detach().to("cpu", reply.dtype if keep_type else torch.float32, copy=True)
+    return reply.detach().to(device, reply.dtype if keep_type else torch.float32, copy=True)

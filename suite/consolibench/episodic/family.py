@@ -12,7 +12,7 @@ from consolibench.core.records import Record
 from consolibench.core.tasks import Schema
 from consolibench.core.work import Job, Request
 from consolibench.core.workspace import Workspace
-from consolibench.episodic.plan import BLOCK, plan_jobs
+from consolibench.episodic.plan import BLOCK, data_of, plan_jobs
 from consolibench.episodic.task import WORLDS, EpisodicTask
 
 
@@ -62,6 +62,9 @@ class Episodic(Family):
     def plan(self, request: Request, workspace: Workspace) -> list[Job]:
         return plan_jobs(request, self.revision)
 
+    def device(self, request: Request) -> str:
+        return "cpu"  # the tensors are so small that a GPU would wait for Python
+
     def trials(self, workspace: Workspace) -> dict[str, str]:
         return dict.fromkeys(WORLDS, "check")
 
@@ -78,7 +81,7 @@ class Episodic(Family):
 
 
 def _is_compositional(record: Record) -> bool:
-    return record.provenance.data.endswith("compositional")
+    return record.provenance.data == data_of("compositional")
 
 
 FAMILY = Episodic()

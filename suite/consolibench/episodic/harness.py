@@ -33,6 +33,7 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
         learner.seed(own_seeds[0])
         learner.call("setup", world.setting(own_seeds))
 
+    learner.place(setup.device)
     set_up()
     training = [
         epoch(f"epoch {n}", f"epoch {n}", test=False) for n in range(1, protocol.epochs + 1)

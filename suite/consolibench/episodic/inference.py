@@ -44,7 +44,7 @@ class Inference:
         return found.clone(), steps.clone()
 
     def _search(self, slope: Slope, start: Tensor) -> tuple[Tensor, Tensor]:
-        code = start.clone()
+        code = start.clone(memory_format=torch.contiguous_format)
         optimiser = Adam([code], self.lr)
         found, steps = start, torch.zeros(len(code))
         searching = torch.ones(len(code), dtype=torch.bool)

@@ -30,14 +30,15 @@ class EpisodicMemory:
                 torch.zeros_like(value[:, None]),
             )
             self._origins = torch.full((len(keys), 1), -1)
-        seeds = torch.arange(len(keys))
         for key in keys.detach().unbind(1):
             if (self._origins[:, -1] >= 0).any():
                 self._grow()
             # Slots fill from the front, so an equal key comes before the first free slot.
-            slot = ((self._keys == key[:, None]).all(-1) | (self._origins < 0)).byte().argmax(1)
-            self._keys[seeds, slot], self._values[seeds, slot] = key, value.detach()
-            self._origins[seeds, slot] = self._stores
+            is_same = (self._keys - key[:, None]).abs_().sum(-1) == 0
+            slot = (is_same | (self._origins < 0)).byte().argmax(1, keepdim=True)
+            self._keys.scatter_(1, _spread(slot, key), key[:, None])
+            self._values.scatter_(1, _spread(slot, value), value.detach()[:, None])
+            self._origins.scatter_(1, slot, self._stores)
         self._stores += 1
 
     def retrieve(self, keys: Tensor, default: Tensor, within: float = math.inf) -> Tensor:
@@ -50,11 +51,16 @@ class EpisodicMemory:
             return default
         distances = (keys[:, :, None] - self._keys[:, None]).square().sum(-1)
         nearest, slots = distances.masked_fill(self._origins[:, None] < 0, math.inf).min(-1)
-        seeds, is_near = torch.arange(len(keys))[:, None], nearest <= within**2
-        self.retrieved = self._origins[seeds, slots].where(is_near, -1)
-        return self._values[seeds, slots].where(is_near[..., None], default[:, None]).mean(1)
+        is_near, values = nearest <= within**2, self._values.gather(1, _spread(slots, self._values))
+        self.retrieved = self._origins.gather(1, slots).where(is_near, -1)
+        return values.where(is_near[..., None], default[:, None]).mean(1)
 
     def _grow(self) -> None:
         self._keys = torch.cat([self._keys, torch.zeros_like(self._keys)], 1)
         self._values = torch.cat([self._values, torch.zeros_like(self._values)], 1)
         self._origins = torch.cat([self._origins, torch.full_like(self._origins, -1)], 1)
+
+
+def _spread(slots: Tensor, like: Tensor) -> Tensor:
+    """Slots (seeds, n) as an index of whole rows, which is several times faster than `[]`."""
+    return slots[..., None].expand(-1, -1, like.shape[-1])

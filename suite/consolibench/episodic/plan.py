@@ -21,12 +21,18 @@ class RunSetup:
     seeds: tuple[int, ...]
     oracle: bool
     save_traces: bool
+    device: str
+
+
+def data_of(world: str) -> str:
+    """What a record has in place of a fingerprint. It tells which world a task is of."""
+    return f"generated {world}"
 
 
 def plan_jobs(request: Request, revision: int) -> list[Job]:
     """There is nothing to share between methods, so no job needs a stage."""
     task = cast(EpisodicTask, request.task)
-    basis = Basis(data=f"generated {task.world}", family_revision=revision)
+    basis = Basis(data=data_of(task.world), family_revision=revision)
     jobs = []
     for block, asked in groupby(request.seeds, lambda seed: seed // BLOCK):
         setup = RunSetup(
@@ -35,6 +41,7 @@ def plan_jobs(request: Request, revision: int) -> list[Job]:
             tuple(range(block * BLOCK, (block + 1) * BLOCK)),
             request.declarations["oracle"],
             request.save_traces,
+            request.device,
         )
         runs = tuple(request.run(seed, basis) for seed in asked)
         jobs.append(Job(runs, request.method.code, "consolibench.episodic.harness:run", setup))

@@ -53,7 +53,7 @@ class Pupil:
                 reply = self.learner.delegate("consolibench.episodic.episode:whole", *arguments)
             match reply:
                 case (Tensor() as answers, reported) if answers.shape == block.y[:, episode].shape:
-                    predictions.append(answers.float())
+                    predictions.append(answers.to("cpu", torch.float32))
                 case _:
                     raise MethodError("it sent something other than the predictions of an episode")
             for name, value in self._diagnostics(reported).items():

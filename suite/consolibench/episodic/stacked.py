@@ -35,12 +35,13 @@ class GRUCell(nn.Module):
         self.hidden = hidden
 
     def forward(self, x: Tensor, h: Tensor | None = None) -> Tensor:
-        h = x.new_zeros(len(x), self.hidden) if h is None else h
         sizes = [2 * self.hidden, self.hidden]
-        x_gates, x_new = self.from_input(x).split(sizes, -1)
-        h_gates, h_new = self.from_hidden(h).split(sizes, -1)
-        reset, update = (x_gates + h_gates).sigmoid().chunk(2, -1)
-        return torch.addcmul(x_new, reset, h_new).tanh().lerp(h, update)
+        from_hidden = self.from_hidden.bias[:, 0] if h is None else self.from_hidden.forward(h)
+        x_gates, x_new = self.from_input.forward(x).split_with_sizes(sizes, -1)
+        h_gates, h_new = from_hidden.split_with_sizes(sizes, -1)
+        reset, update = (x_gates + h_gates).sigmoid_().chunk(2, -1)
+        new = torch.addcmul(x_new, reset, h_new).tanh_()
+        return new.lerp(new.new_zeros(()) if h is None else h, update)
 
 
 class Adam:
@@ -50,8 +51,12 @@ class Adam:
     """
 
     def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
-        self.weights, self.lr, self.steps = list(weights), lr, 0
-        self._moments = [(torch.zeros_like(w), torch.zeros_like(w)) for w in self.weights]
+        self.weights, self.lr = list(weights), lr
+        if not all(weight.is_contiguous() for weight in self.weights):
+            raise ValueError("Adam needs contiguous weights; call .contiguous() as you make them")
+        self._means = [torch.zeros_like(weight) for weight in self.weights]
+        self._squares = [torch.zeros_like(weight) for weight in self.weights]
+        self._steps = torch.zeros(())
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step down `loss`, which has a value for each seed."""
@@ -61,10 +66,17 @@ class Adam:
 
     def follow(self, gradients: Iterable[Tensor]) -> None:
         """Take one step against a gradient for each weight. Autograd must be off."""
-        self.steps += 1
-        unbias = (1 - 0.999**self.steps) ** 0.5
-        rate = self.lr * unbias / (1 - 0.9**self.steps)
-        for weight, g, (mean, square) in zip(self.weights, gradients, self._moments, strict=True):
-            mean.lerp_(g, 0.1)
-            square.lerp_(g * g, 0.001)
-            weight.addcdiv_(mean, square.sqrt().add_(1e-8 * unbias), value=-rate)
+        # The kernel of `torch.optim.Adam(fused=True)`, which checks neither shapes nor strides.
+        pairs = zip(self.weights, gradients, strict=True)
+        torch._fused_adam_(
+            self.weights,
+            [(g if g.shape == w.shape else g.expand_as(w)).contiguous() for w, g in pairs],
+            *(self._means, self._squares, [], [self._steps.add_(1)] * len(self.weights)),
+            lr=self.lr,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=0,
+            amsgrad=False,
+            maximize=False,
+        )

@@ -36,4 +36,6 @@ class Streams:
         return self._each(lambda g: nn.init.orthogonal_(torch.empty(rows, columns), generator=g))
 
     def _each(self, draw: Callable[[torch.Generator], Tensor]) -> Tensor:
-        return torch.stack([draw(generator) for generator in self._generators])
+        with torch.device("cpu"):  # so that a seed draws the same on every device
+            draws = torch.stack([draw(generator) for generator in self._generators])
+        return draws.to(torch.get_default_device())

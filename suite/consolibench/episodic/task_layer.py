@@ -25,18 +25,37 @@ class TaskLayer(nn.Module):
 
         On tensors this small, the chain rule written out is several times faster than autograd.
         """
-        weight, bias, hs = self.readout.weight.detach(), self.readout.bias.detach(), hs.detach()
-        shares, back = self.setting.shares(hs.shape[1]), (2 * weight.mT).contiguous()
-        one = torch.ones(())
+        layer = hs.detach(), self.readout.weight.detach(), self.readout.bias.detach()
+        shares = self.setting.shares(hs.shape[1])
+        return (_linear_slope if self.setting.sequential else _tanh_slope)(*layer, ys, shares)
 
-        def at(c: Tensor) -> tuple[Tensor, Tensor]:
-            gate = c.tanh()
-            y = torch.baddbmm(bias, hs * gate.unsqueeze(1), weight)
-            errors = (y if self.setting.sequential else y.tanh_()) - ys
-            pull = errors * shares
-            loss = errors.mul_(pull).sum((1, 2))
-            if not self.setting.sequential:
-                pull *= one.addcmul(y, y, value=-1)
-            return loss, pull.bmm(back).mul_(hs).sum(1).mul_(one.addcmul(gate, gate, value=-1))
 
-        return at
+def _linear_slope(hs: Tensor, weight: Tensor, bias: Tensor, ys: Tensor, shares: Tensor) -> Slope:
+    """The error is g·Ag/2 + b·g + e in the gate g = tanh c, so the steps are summed only once."""
+    misses, weighted, one = bias - ys, 2 * shares * hs, torch.ones(())
+    a = weighted.mT.bmm(hs).mul_(weight.bmm(weight.mT))
+    b = misses.bmm(weight.mT).mul_(weighted).sum(1)
+    e = (misses.square() * shares).sum((1, 2))
+
+    def at(c: Tensor) -> tuple[Tensor, Tensor]:
+        gate = c.tanh()
+        pull = gate.unsqueeze(1).bmm(a).squeeze_(1).add_(b)
+        loss = e.add((pull + b).mul_(gate).sum(1), alpha=0.5)
+        return loss, pull.mul_(one.addcmul(gate, gate, value=-1))
+
+    return at
+
+
+def _tanh_slope(hs: Tensor, weight: Tensor, bias: Tensor, ys: Tensor, shares: Tensor) -> Slope:
+    back, one = (2 * weight.mT).contiguous(), torch.ones(())
+
+    def at(c: Tensor) -> tuple[Tensor, Tensor]:
+        gate = c.tanh()
+        y = torch.baddbmm(bias, hs * gate.unsqueeze(1), weight).tanh_()
+        errors = y - ys
+        pull = errors * shares
+        loss = errors.mul_(pull).sum((1, 2))
+        pull *= one.addcmul(y, y, value=-1)
+        return loss, pull.bmm(back).mul_(hs).sum(1).mul_(one.addcmul(gate, gate, value=-1))
+
+    return at

@@ -3,7 +3,8 @@
 import random
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,15 +26,22 @@ class LocalLearner:
         self._paths = {file.path for file in code.source.files.values()}
         self._params = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
         self._snapshot: object
+        self._device = "cpu"
+        self.versions: dict[str, str] = {}
         self.reset()
 
     def call(self, name: str, /, *arguments: object) -> Any:
         method = self._method
         with self._blame(name):
-            return getattr(method, name)(*arguments)
+            return getattr(method, name)(*self._placed(arguments))
 
     def delegate(self, function: str, /, *arguments: object) -> Any:
-        return resolve(function)(self, *arguments)
+        return resolve(function)(self, *self._placed(arguments))
+
+    def place(self, device: str) -> None:
+        if device != self._device:
+            self._device = device
+            self.reset()  # for the tensors that the method's file makes as it is imported
 
     def seed(self, seed: int) -> None:
         random.seed(seed)
@@ -68,10 +76,15 @@ class LocalLearner:
         with self._blame("creating the method"):
             return self._class(**self._params)
 
+    def _placed(self, arguments: tuple[object, ...]) -> Any:
+        return arguments if self._device == "cpu" else _moved(arguments, self._device)
+
     @contextmanager
     def _blame(self, what: str) -> Iterator[None]:
         try:
-            yield
+            # A default device slows every call of torch a little, so the CPU goes without.
+            with nullcontext() if self._device == "cpu" else torch.device(self._device):
+                yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if frame.filename in self._paths]
@@ -80,3 +93,14 @@ class LocalLearner:
             )
             kind = type(error).__name__
             raise MethodError(f"{what} raised {kind}: {one_line(error)}{where}") from error
+
+
+def _moved(value: Any, device: str) -> Any:
+    if isinstance(value, torch.Tensor | torch.nn.Module):
+        return value.to(device)
+    if isinstance(value, list | tuple):
+        return type(value)(_moved(item, device) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        held = {field.name: _moved(getattr(value, field.name), device) for field in fields(value)}
+        return replace(value, **held)
+    return value

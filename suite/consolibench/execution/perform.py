@@ -2,7 +2,7 @@
 
 import platform
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from consolibench.core.cost import Meter, in_turn
+from consolibench.core.devices import device_name
 from consolibench.core.errors import MethodError, UsageError, one_line, printable
 from consolibench.core.family import load_family
 from consolibench.core.lazy import resolve
@@ -37,35 +38,38 @@ class Assignment:
     store: RunStore
     replace: bool
     host: str | Confinement = IN_PROCESS
+    device: str = "cpu"
 
 
 def perform(assignment: Assignment) -> Iterator[Record]:
     """Run the job, and yield each wanted record once it is on disk."""
     job, host, meter, spent = assignment.job, assignment.host, Meter(), Cost()
+    versions = {}
     try:
         with closing(_learner(job, host)) as learner:
             outcomes = resolve(job.harness)(job.setup, learner)
-            spent = learner.spent()
+            spent, versions = learner.spent(), learner.versions
     except Exception as error:
         files = {TRACEBACK: printable(traceback.format_exc()).encode()}
         failure = Outcome(artefacts=files, error=describe_fault(error))
         outcomes = {run.seed: failure for run in job.runs}
     cost = meter.read(spent, len(outcomes))
+    machine = {
+        "versions": _versions(job.runs[0].family) | versions,
+        "device": device_name(assignment.device),
+        "container": None if isinstance(host, str) else host.image,
+    }
     for run in assignment.wanted:
         outcome = outcomes[run.seed]
-        record = make_record(run, outcome, cost, None if isinstance(host, str) else host.image)
+        record = make_record(run, outcome, cost, machine)
         assignment.store.save(
             record, {**outcome.artefacts, **_sources(job)}, replace=assignment.replace
         )
         yield record
 
 
-def make_record(run: Run, outcome: Outcome, cost: Cost, image: str | None = None) -> Record:
-    """A run with its outcome, stamped with the time and with the versions in use."""
-    libraries = ("consolibench", "numpy", "torch", *load_family(run.family).libraries)
-    versions = {name: version(name) for name in libraries}
-    versions["python"] = platform.python_version()
-    machine = {"versions": versions, "device": outcome.device, "container": image}
+def make_record(run: Run, outcome: Outcome, cost: Cost, machine: Mapping[str, object]) -> Record:
+    """A run with its outcome, the time, and what its provenance is to say of the `machine`."""
     provenance = run.provenance.model_copy(update=machine)
     return Record(
         **dict(run) | {"provenance": provenance},
@@ -83,6 +87,11 @@ def describe_fault(error: BaseException) -> str:
         return str(error).rstrip(".")
     path = f" ({error.filename})" if isinstance(error, OSError) and error.filename else ""
     return f"{type(error).__name__}: {one_line(error)}{path}"
+
+
+def _versions(family: str) -> dict[str, str]:
+    libraries = ("consolibench", "numpy", "torch", *load_family(family).libraries)
+    return {name: version(name) for name in libraries} | {"python": platform.python_version()}
 
 
 def _learner(job: Job, host: str | Confinement) -> Any:

@@ -60,6 +60,9 @@ class ProxyLearner:
     def delegate(self, function: str, /, *arguments: object) -> Any:
         return self._ask("delegate", function, *arguments)
 
+    def place(self, device: str) -> None:
+        self._ask("place", device)
+
     def seed(self, seed: int) -> None:
         self._ask("seed", seed)
 
@@ -85,7 +88,9 @@ class ProxyLearner:
             self._requests.close()
 
     def _load(self, code: Code, params: Mapping[str, Any]) -> None:
-        self._startup_seconds = self._ask("start")  # no code of the method's has run yet
+        # No code of the method's has run yet, so this reply can be believed.
+        self._startup_seconds, theirs = self._ask("start")
+        self.versions = {} if theirs == torch.__version__ else {"torch of the method": theirs}
         self._ask("load", asdict(code.source)["files"], code.class_name, params)
 
     def _ask(self, operation: str, *arguments: object) -> Any:

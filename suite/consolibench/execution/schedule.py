@@ -3,13 +3,14 @@
 import heapq
 import logging
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
-from pathlib import Path
 
+from consolibench.core.cache import is_whole
 from consolibench.core.work import Stage
 from consolibench.execution.perform import Assignment
+from consolibench.execution.planning import Graph
 from consolibench.execution.pool import LocalPool, Report
 
 log = logging.getLogger(__name__)
@@ -31,10 +32,10 @@ class Watcher:
 
 
 def schedule(
-    assignments: Sequence[Assignment], workers: int, watcher: Watcher
+    work: Graph, workers: int, watcher: Watcher
 ) -> Generator[tuple[Assignment, Report], None, None]:
     """Yield each assignment as it ends. If a stage fails, so does all that needs it."""
-    pieces, needs = _graph(assignments)
+    pieces, needs = work.pieces, work.needs
     graph = TopologicalSorter(dict(enumerate(needs)))
     graph.prepare()
     watcher.planned(len(pieces))
@@ -47,7 +48,7 @@ def schedule(
             return blocked[0]
         piece = pieces[index]
         report = pool.do(piece, _Meter(index, piece, watcher))
-        if isinstance(piece, Stage) and not piece.entry.exists():
+        if isinstance(piece, Stage) and not is_whole(piece.entry):
             report.error = f"{piece.title} failed: {report.error}"
         return report
 
@@ -65,31 +66,8 @@ def schedule(
                 watcher.finished(index)
                 if isinstance(piece := pieces[index], Assignment):
                     yield piece, future.result()
-                elif not piece.entry.exists():
+                elif not is_whole(piece.entry):
                     broken[index] = future.result()
-
-
-def _graph(assignments: Sequence[Assignment]) -> tuple[list[Stage | Assignment], list[list[int]]]:
-    """The jobs and the stages missing from the cache, and for each, those that it waits for."""
-    pieces: list[Stage | Assignment] = []
-    needs: list[list[int]] = []
-    known: dict[Path, list[int]] = {}
-
-    def add(piece: Stage | Assignment, waits: list[int]) -> int:
-        pieces.append(piece)
-        needs.append(waits)
-        return len(pieces) - 1
-
-    def missing(stages: Sequence[Stage]) -> list[int]:
-        for stage in stages:
-            if stage.entry not in known:
-                before = missing(stage.needs)
-                known[stage.entry] = before if stage.entry.exists() else [add(stage, before)]
-        return [index for stage in stages for index in known[stage.entry]]
-
-    for assignment in assignments:
-        add(assignment, missing(assignment.job.needs))
-    return pieces, needs
 
 
 class _Meter:

@@ -13,7 +13,6 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     # Imported once the streams are safe from whatever a library prints as it loads.
     gc.disable()
     import torch
-    import torch._dynamo  # which every optimiser loads, and which is no part of a method's cost
 
     from consolibench.core import journal
     from consolibench.core.errors import MethodError
@@ -30,7 +29,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         nonlocal learner
         value = None
         if operation == "start":
-            value = time.process_time()
+            value = time.process_time(), torch.__version__
         elif operation == "load":
             files, class_name, params = arguments
             source = Source({name: SourceFile(**file) for name, file in files.items()})

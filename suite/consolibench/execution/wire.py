@@ -73,7 +73,7 @@ def _flatten(value: object, tensors: dict[str, Tensor]) -> object:
         # A copy, because safetensors refuses tensors that share memory.
         key = str(len(tensors))
         tensors[key] = value.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        return ["tensor", key, value.is_cuda]
+        return ["tensor", key, str(value.device)]
     if isinstance(value, list | tuple):
         return [
             "list" if isinstance(value, list) else "tuple",
@@ -96,9 +96,9 @@ def _rebuild(tree: Any, tensors: dict[str, Tensor], trusted: bool) -> Any:
     match tree:
         case None | bool() | int() | float() | str():
             return tree
-        case ["tensor", key, on_gpu]:
+        case ["tensor", key, device]:
             # The copy is aligned as torch would, so that rounding is the same.
-            return tensors.pop(key).to("cuda" if on_gpu and trusted else "cpu", copy=True)
+            return tensors.pop(key).to(device if trusted else "cpu", copy=True)
         case ["list" | "tuple" as kind, list(items)]:
             rebuilt = [_rebuild(item, tensors, trusted) for item in items]
             return rebuilt if kind == "list" else tuple(rebuilt)

@@ -15,13 +15,12 @@ import sys
 import threading
 import traceback
 from functools import partial
-from importlib import import_module
 from typing import IO
 
 from consolibench.core import journal
+from consolibench.core.cache import build_once
 from consolibench.core.lazy import resolve
 from consolibench.core.work import Stage
-from consolibench.core.workspace import build_once
 from consolibench.execution.perform import Assignment, describe_fault, perform
 from consolibench.execution.processes import claim_standard_streams
 
@@ -29,7 +28,6 @@ from consolibench.execution.processes import claim_standard_streams
 def work(requests: IO[bytes], replies: IO[bytes]) -> None:
     """Do each piece of work that arrives, until the parent hangs up."""
     gc.disable()  # this process only imports, and collecting would take a sixth of that time
-    import_module("torch._dynamo")  # every optimiser loads it, which takes a second or two
     lifeline, held = os.pipe()
     while True:
         try:

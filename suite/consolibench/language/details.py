@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 DETAILS = "details.json"
-REPLIES = "replies.json"
+REPLIES = "replies.jsonl"  # it quotes the data, and only .json files are published
 FRACTION = "global_update_fraction"
 
 Grid = list[list[float | None]]  # (steps, layers); None where no value moved

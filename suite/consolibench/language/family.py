@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any, ClassVar, Literal, cast
 
+from consolibench.core.cache import build_once
 from consolibench.core.errors import UsageError
 from consolibench.core.family import Column, Companion, Family, Plot, Ranking
 from consolibench.core.lazy import resolve
 from consolibench.core.records import Record
 from consolibench.core.tasks import Schema
 from consolibench.core.work import Job, Request
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 from consolibench.language.data.corpus import Corpus, Supply, find_supplies
 from consolibench.language.memory import jobs_that_fit
 from consolibench.language.plan import RunSetup, plan_jobs
@@ -73,7 +74,7 @@ class Language(Family):
 
     def data_status(self, task: LanguageTask, workspace: Workspace) -> str:
         supply = find_supplies(task, workspace)["test"]
-        status = f"{supply.place}, {'cached' if supply.remembered(workspace) else 'not read yet'}"
+        status = f"{supply.place}, {'cached' if supply.note.exists() else 'not read yet'}"
         return status if self._installed() else f"{status}; to run it, {_INSTALL}"
 
     def prepare(self, task: LanguageTask, workspace: Workspace) -> dict[str, str]:
@@ -91,6 +92,9 @@ class Language(Family):
         supplies = find_supplies(cast(LanguageTask, request.task), workspace)
         train, test = (_checked(supply, workspace) for supply in supplies.values())
         return plan_jobs(request, train, test, workspace, self.revision)
+
+    def device(self, request: Request) -> str:
+        return cast(LanguageTask, request.task).protocols[request.protocol].device
 
     def at_once(self, job: Job) -> int:
         return jobs_that_fit(cast(RunSetup, job.setup))

@@ -72,14 +72,13 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     artefacts = {
         DETAILS: details.model_dump_json().encode(),
         HISTORY: json.dumps({"phase_1": details.phase_1, "phase_2": details.phase_2}).encode(),
-        REPLIES: json.dumps([one._asdict() for one in answered], indent=1).encode(),
+        REPLIES: "".join(f"{json.dumps(one._asdict())}\n" for one in answered).encode(),
     }
     if setup.save_traces:
         artefacts[TRACES] = _traces(motions[0])
     items = {"test_loss": Items.pack(test_loss.numpy()), "accuracy": Items.pack(right)}
     scores = Scores(metrics=metrics, curves=_curves(details), items=items)
-    device = "cpu" if protocol.device == "cpu" else torch.cuda.get_device_name()
-    return {setup.seed: Outcome(scores, artefacts, carried=model.carried, device=device)}
+    return {setup.seed: Outcome(scores, artefacts, carried=model.carried)}
 
 
 def load(setup: RunSetup, learner: Learner) -> ConsolidatedLM:

@@ -1,6 +1,5 @@
 """What a phase has to learn from, and the training loop of both phases."""
 
-import json
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from consolibench.core import journal
-from consolibench.core.folders import atomic_folder
+from consolibench.core.checkpoints import resume, save_checkpoint
+from consolibench.core.devices import mixed_precision
 from consolibench.core.hashing import derive_seed
 from consolibench.core.portable import portable
 from consolibench.language.backbone import Backbone
@@ -29,7 +27,6 @@ CHECKPOINT_SECONDS = 900
 CURVE_POINTS = 3
 
 _WARM_UP = 0.1
-_CHECKPOINT = "checkpoint.safetensors"
 
 
 @portable
@@ -71,7 +68,7 @@ class Lesson:
         watched = {math.ceil(total * n / CURVE_POINTS) for n in range(1, CURVE_POINTS + 1)}
         self._trainings += 1
         folder = Path(self.checkpoints, str(self._trainings)) if self.checkpoints else None
-        done, rows = _resume(optimiser, folder)
+        done, rows = resume(folder, optimiser.tensors) or (0, [])
         for row in rows:
             journal.report(done / total, **row)
 
@@ -92,9 +89,7 @@ class Lesson:
                 rows.append(row)
             journal.report(number / total, **row)
             if folder and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                with atomic_folder(folder, replace=True) as staging:
-                    progress = {"progress": json.dumps([number, rows])}
-                    save_file(optimiser.tensors, staging / _CHECKPOINT, progress)
+                save_checkpoint(folder, optimiser.tensors, [number, rows])
                 saved = time.monotonic()
         if not reached:
             raise ValueError(
@@ -118,7 +113,10 @@ class Lesson:
         for first in range(0, len(batch), self.together):
             part = batch[first : first + self.together]
             backbone = self.backbone
-            with nullcontext() if rewrite else _training(backbone.model):
+            with (
+                mixed_precision(backbone.model.device),
+                nullcontext() if rewrite else _training(backbone.model),
+            ):
                 for _, loss, _ in (
                     stepwise_pass(backbone, part, rewrite)
                     if rewrite
@@ -138,14 +136,3 @@ def _training(model: Any) -> Iterator[None]:
         yield
     finally:
         model.eval()
-
-
-def _resume(optimiser: Adam, folder: Path | None) -> tuple[int, list[dict[str, float]]]:
-    """Load the checkpoint if there is one. Returns the updates done, and the curves so far."""
-    if not (folder and folder.exists()):
-        return 0, []
-    with safe_open(folder / _CHECKPOINT, "pt") as file:
-        for name, tensor in optimiser.tensors.items():
-            tensor.copy_(file.get_tensor(name))
-        done, rows = json.loads(file.metadata()["progress"])
-    return done, rows

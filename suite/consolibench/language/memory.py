@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from consolibench.core.devices import is_cuda
 from consolibench.core.errors import MethodError, UsageError
 from consolibench.language.plan import RunSetup
 
 _GIB = 1 << 30
 # The libraries, the activations, the caches and the method; on a GPU, at the paper's sizes.
-_OVERHEAD = {"cpu": 2 * _GIB, "cuda": 12 * _GIB}
+_OVERHEAD, _OVERHEAD_ON_A_GPU = 2 * _GIB, 12 * _GIB
 _BYTES = {"float32": 4, "bfloat16": 2}
 _TRAINING_COPIES = 4  # the weights, their gradients and Adam's two moments
 
@@ -16,13 +17,12 @@ _TRAINING_COPIES = 4  # the weights, their gradients and Adam's two moments
 def jobs_that_fit(setup: RunSetup) -> int:
     """At least one, or an error with the fix. A GPU does one at a time."""
     weights = setup.origin.parameters * _BYTES[setup.protocol.dtype]
-    frozen, training = (
-        n * weights + _OVERHEAD[setup.protocol.device] for n in (1, _TRAINING_COPIES)
-    )
+    on_gpu = is_cuda(setup.protocol.device)
+    overhead = _OVERHEAD_ON_A_GPU if on_gpu else _OVERHEAD
+    frozen, training = (n * weights + overhead for n in (1, _TRAINING_COPIES))
     job = training if setup.control and (setup.since or not setup.fit.exists()) else frozen
     needed = job if setup.phase_one.exists() else training
-    on_gpu = setup.protocol.device == "cuda"
-    free = _on_the_gpu() if on_gpu else _in_main_memory()
+    free = _on_the_gpu(setup.protocol.device) if on_gpu else _in_main_memory()
     if needed > free:
         raise UsageError(
             f"{setup.origin.name} needs about {needed / _GIB:.0f} GiB of "
@@ -53,11 +53,11 @@ def _in_main_memory() -> int:
     return int(psutil.virtual_memory().available)
 
 
-def _on_the_gpu() -> int:
+def _on_the_gpu(device: str) -> int:
     import torch
 
     if not torch.cuda.is_available():
         raise UsageError(
             "This protocol needs a CUDA GPU, and torch finds none; use --protocol standard."
         )
-    return torch.cuda.mem_get_info()[0]
+    return torch.cuda.mem_get_info(device)[0]

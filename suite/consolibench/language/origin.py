@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from consolibench.core.cache import build_once
 from consolibench.core.data_files import stamp
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.hashing import digest, file_digest
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 
 _CONFIG = "config.json"
 _FACTS = "facts.json"

@@ -10,12 +10,12 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from consolibench.core import journal
+from consolibench.core.cache import build_once
 from consolibench.core.contract import Learner
 from consolibench.core.cost import Meter
 from consolibench.core.errors import MethodError
 from consolibench.core.hashing import derive_seed
 from consolibench.core.records import Cost
-from consolibench.core.workspace import build_once
 from consolibench.language.backbone import Backbone
 from consolibench.language.contract import Prefix, Update
 from consolibench.language.phase_one import PhaseOne

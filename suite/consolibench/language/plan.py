@@ -47,10 +47,8 @@ def plan_jobs(
 ) -> list[Job]:
     """A job for each seed."""
     task = cast(LanguageTask, request.task)
-    protocol, origin = (
-        task.protocols[request.protocol],
-        find_backbone(task.params.backbone, workspace),
-    )
+    protocol = task.protocols[request.protocol].model_copy(update={"device": request.device})
+    origin = find_backbone(task.params.backbone, workspace)
     basis = Basis(
         data=digest([train.fingerprint, test.fingerprint]),
         data_differs=train.differs or test.differs,

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from consolibench.core.data_files import DataPath
+from consolibench.core.devices import AUTO
 from consolibench.core.tasks import Name, Protocol, ProtocolName, Schema, Task
 
 REVISION = 1  # of the family's code, which includes how problems are read
@@ -82,7 +83,7 @@ class LanguageProtocol(Protocol):
     reply_tokens: Tokens = 192
     batch: PositiveInt = 16  # examples that are scored or answered together
     dtype: Literal["float32", "bfloat16"] = "float32"
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: str = AUTO  # what `--device auto` stands for
 
 
 # The same for all tasks, which is what lets them share phase 1 and each method's training.

@@ -40,7 +40,13 @@ def check(
         requests = [request for method in methods for request in _trials(method, workspace)]
         host = limits or IN_PROCESS
         records = execute(
-            requests, workspace, track=False, watcher=watcher, host=host, adapt=as_trial
+            requests,
+            workspace,
+            track=False,
+            watcher=watcher,
+            host=host,
+            device="cpu",
+            adapt=as_trial,
         )
         store = RunStore(workspace.out)
         return [[*_of_its_files(m), *_of_its_runs(m, records, store)] for m in methods]

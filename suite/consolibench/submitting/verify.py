@@ -15,6 +15,7 @@ from consolibench.core.submissions import Submission
 from consolibench.core.work import Request
 from consolibench.core.workspace import Workspace
 from consolibench.execution.container.confinement import Limits
+from consolibench.execution.planning import make_plan
 from consolibench.execution.runner import execute
 from consolibench.execution.schedule import Watcher
 from consolibench.submitting.submit import file_records, requests_of
@@ -32,7 +33,8 @@ def to_verify(submission: Submission, tasks: Sequence[str], protocol: str | None
     if tasks:
         wanted: set[tuple[str, str]] = set()
         for task in tasks:
-            sizes = {size for name, size in claimed if name == catalogue.find_task(task).name}
+            own = catalogue.find_task(task).name
+            sizes = {size for name, size in claimed if name == own}
             wanted |= {(task, size) for size in sizes or [protocol or "standard"]}
     elif not claimed:
         name = submission.method.name
@@ -54,18 +56,23 @@ def reproduce(
     requests: Sequence[Request],
     workspace: Workspace,
     limits: Limits,
-    jobs: int | None,
     watcher: Watcher,
+    *,
+    jobs: int | None = None,
+    device: str = "auto",
 ) -> tuple[list[Record], list[Record]]:
     """All the records, and those that were published. They start from an empty cache."""
     workspace.require_cache()
     require_writable(RESULTS, "work in another folder")
     with tempfile.TemporaryDirectory(prefix=".verify-", dir=workspace.cache) as folder:
         empty = replace(workspace, out=Path(folder, "runs"), cache=Path(folder, "cache"))
-        records = execute(requests, empty, jobs=jobs, track=False, watcher=watcher, host=limits)
-        if altered := {record.task for record in records if record.provenance.data_differs}:
+        runs = make_plan(requests, empty, device="cpu").runs.values()
+        if altered := {run.task for run in runs if run.provenance.data_differs}:
             raise UsageError(
                 f"This copy of the data of {min(altered)} is not the published one, so nothing "
                 "was published; point --data-dir at the original."
             )
+        records = execute(
+            requests, empty, jobs=jobs, track=False, watcher=watcher, host=limits, device=device
+        )
         return records, file_records(records, RunStore(RESULTS), RunStore(empty.out))

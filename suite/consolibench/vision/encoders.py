@@ -30,18 +30,25 @@ def as_pixels(images: Tensor) -> Tensor:
     return (images * 255).round().byte().permute(0, 2, 3, 1).contiguous()
 
 
-def train_autoencoder(recipe: Recipe, dataset: Dataset, path: Path) -> None:
+def train_autoencoder(
+    recipe: Recipe,
+    dataset: Dataset,
+    path: Path,
+    device: str = "cpu",
+    checkpoints: Path | None = None,
+) -> None:
     """Train without labels, on the pool that A and B are drawn from, and save in fp16."""
     torch.manual_seed(derive_seed(recipe.seed, "encoder"))
-    network = _network(recipe)
+    network = _network(recipe).to(device)
     pixels, splits = dataset.split("train").inputs, Splits(recipe.rows)
     objective = _Variational(network) if recipe.kind == "vae" else _Plain(network)
     train(
         objective,
-        [torch.tensor(pixels[splits.pool])],
-        [torch.tensor(pixels[splits.validation])],
+        [torch.tensor(pixels[splits.pool], device=device)],
+        [torch.tensor(pixels[splits.validation], device=device)],
         lambda batch: objective(as_images(batch)),
         schedule="cosine",
+        checkpoints=checkpoints,
         **recipe.training.model_dump(exclude={"width"}),
     )
     weights = {name: value.contiguous() for name, value in network.half().state_dict().items()}

@@ -90,7 +90,7 @@ class Vision(Family):
 
     def data_status(self, task: VisionTask, workspace: Workspace) -> str:
         supply = find_supply(task.data, workspace)
-        return f"{supply.place}, {'cached' if supply.remembered(workspace) else 'not read yet'}"
+        return f"{supply.place}, {'cached' if supply.note.exists() else 'not read yet'}"
 
     def prepare(self, task: VisionTask, workspace: Workspace) -> dict[str, str]:
         dataset = _checked_data(task, workspace, again=not isinstance(task.data, Published))

@@ -27,6 +27,7 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     world = load_world(setup.world, pixels=setup.pixels)
     seen = torch.arange(world.splits.pool.stop) if setup.all_labels else world.a
     memory = _memory(setup, world, seen)
+    learner.place(source.device)
     learner.seed(derive_seed(seed, "method", "fit"))
     with journal.history() as rows:
         learner.call("fit", memory)

@@ -15,7 +15,6 @@ from consolibench.vision.networks import Decoder
 
 AUTHORS_BATCH = 128
 
-_CHUNK = 128  # rows whose activations stay in the processor's cache
 _TRIAL_ROWS = 32
 
 Logits = Callable[[Tensor], Tensor]
@@ -56,8 +55,8 @@ class Langevin:
         slept = []
         for zs in self._chunks(decoder, traces, None, seed):
             slept.append(zs[-1])
-            if len(traces) > _CHUNK:
-                journal.report(min(1, len(slept) * _CHUNK / len(traces)))
+            if len(zs[-1]) < len(traces):
+                journal.report(min(1, len(slept) * len(slept[0]) / len(traces)))
         return torch.cat(slept)
 
     def sleep_steps(self, decoder: Decoder, traces: Tensor, seed: int) -> list[Tensor]:
@@ -68,9 +67,10 @@ class Langevin:
     def _chunks(
         self, decoder: Decoder, starts: Tensor, images: Tensor | None, seed: int
     ) -> Iterator[list[Tensor]]:
-        logits = _folded(decoder.logits)
-        for first in range(0, len(starts), _CHUNK):
-            rows = slice(first, first + _CHUNK)
+        # On a CPU, as many rows as keep their activations in its cache.
+        logits, size = _folded(decoder.logits), 128 if starts.is_cpu else 2048
+        for first in range(0, len(starts), size):
+            rows = slice(first, first + size)
             z = starts[rows].detach()
             x = logits(z).sigmoid().detach() if images is None else images[rows]
             kicks = self.noise * _normal(z if images is None else x, seed, (self.steps, z.shape[1]))
@@ -107,8 +107,9 @@ class Langevin:
 def _normal(keys: Tensor, seed: int, shape: tuple[int, int]) -> Tensor:
     """(steps, rows, latent), standard normal, each row's from a stream that its key names."""
     generator = torch.Generator()
-    streams = (zlib.crc32(key.numpy(force=True).tobytes(), seed) for key in keys)
-    return torch.stack([torch.randn(shape, generator=generator.manual_seed(s)) for s in streams], 1)
+    streams = (zlib.crc32(key.tobytes(), seed) for key in keys.numpy(force=True))
+    rows = [torch.randn(shape, generator=generator.manual_seed(s), device="cpu") for s in streams]
+    return torch.stack(rows, 1).to(keys.device)
 
 
 def _folded(layers: nn.Sequential) -> nn.Sequential:

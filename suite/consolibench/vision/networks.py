@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from consolibench.core.portable import portable
+from consolibench.vision.layers import Flatten, ToPixels, Unflatten
 
 
 @portable
@@ -42,7 +43,7 @@ class Encoder(nn.Sequential):
             layers += [nn.Conv2d(inputs, outputs, 3, stride, 1), *_activation(shape, outputs)]
             inputs = outputs
         channels, rows, columns = _feature_map(shape, width)
-        super().__init__(*layers, nn.Flatten(), nn.Linear(channels * rows * columns, latent))
+        super().__init__(*layers, Flatten(), nn.Linear(channels * rows * columns, latent))
         self.config = {"shape": list(shape), "latent": latent, "width": width}
         _prepare(self)
 
@@ -58,11 +59,12 @@ class Decoder(nn.Module):
         else:
             plan = [(width, 1), (width // 2, 2)]
         inputs, rows, columns = features = _feature_map(shape, width)
-        layers = [nn.Linear(latent, inputs * rows * columns), nn.Unflatten(1, features)]
+        layers = [nn.Linear(latent, inputs * rows * columns), Unflatten(1, features)]
         for outputs, stride in plan:
-            layers += [_upsampling(inputs, outputs, stride), *_activation(shape, outputs)]
+            upsampling = nn.ConvTranspose2d(inputs, outputs, 2 + stride, stride, padding=1)
+            layers += [upsampling, *_activation(shape, outputs)]
             inputs = outputs
-        self.logits = nn.Sequential(*layers, _upsampling(inputs, shape[2], stride=2))
+        self.logits = nn.Sequential(*layers, ToPixels(inputs, shape[2]))
         self.config = {"shape": list(shape), "latent": latent, "width": width}
         _prepare(self)
 
@@ -93,10 +95,6 @@ def _feature_map(shape: Sequence[int], width: int) -> tuple[int, int, int]:
 def _activation(shape: Sequence[int], channels: int) -> list[nn.Module]:
     relu = nn.ReLU(inplace=True)
     return [nn.BatchNorm2d(channels), relu] if _is_colour(shape) else [relu]
-
-
-def _upsampling(inputs: int, outputs: int, stride: int) -> nn.Module:
-    return nn.ConvTranspose2d(inputs, outputs, 2 + stride, stride, padding=1)
 
 
 def _prepare(network: nn.Module) -> None:

@@ -28,6 +28,8 @@ class EncoderSetup:
 
     dataset: Dataset
     recipe: Recipe
+    device: str
+    checkpoints: Path
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class TracesSetup:
     rows: Rows
     encoder: Path | None = None  # none where the examples are traces already
     wake: dict[str, Any] | None = None  # the options of wake inference, if there is any
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -140,10 +143,10 @@ class _Planner:
 
     def traces(self, recipe: Recipe | None) -> _Traces:
         task, dataset = cast(VisionTask, self.request.task), self.dataset
-        rows = _rows(task, self.request.protocol, dataset)
+        rows, device = _rows(task, self.request.protocol, dataset), self.request.device
         key: list[object] = [dataset.fingerprint, rows.model_dump()]
         if recipe is None:
-            return _Traces(TracesSetup(dataset, rows), key)
+            return _Traces(TracesSetup(dataset, rows, device=device), key)
 
         training: tuple[Stage, ...] = ()
         if encoder := recipe.released():
@@ -151,14 +154,16 @@ class _Planner:
         else:
             model = f"trained-{digest(recipe.model_dump(mode='json'))}"
             title = f"training an encoder for {self.name}"
-            training = (self.stage("encoder", model, title, EncoderSetup(dataset, recipe)),)
+            checkpoints = self.workspace.entry("checkpoints", digest([self.revision, model]))
+            lesson = EncoderSetup(dataset, recipe, device, checkpoints)
+            training = (self.stage("encoder", model, title, lesson),)
             encoder = training[0].entry / ENCODER_FILE
 
         params = cast(ImageParams, task.params)
         wake = (
             params.model_dump(include={"energy", "step_size"}) if params.traces == "wake" else None
         )
-        setup, key = TracesSetup(dataset, rows, encoder, wake), [*key, model, wake]
+        setup, key = TracesSetup(dataset, rows, encoder, wake, device), [*key, model, wake]
         title = f"{'wake inference on' if wake else 'encoding'} {self.name}"
         return _Traces(setup, key, model, (self.stage("traces", key, title, setup, training),))
 

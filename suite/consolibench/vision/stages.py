@@ -1,6 +1,7 @@
 """The work that all methods share: the encoder, the traces and the reference readout."""
 
 import json
+import shutil
 from pathlib import Path
 
 import torch
@@ -27,18 +28,22 @@ _WAKE_BATCH = 2000  # each begins with a trial of the step size
 
 def build_encoder(setup: EncoderSetup, folder: Path) -> None:
     """Train an encoder that has not been released."""
-    train_autoencoder(setup.recipe, setup.dataset, folder / ENCODER_FILE)
+    train_autoencoder(
+        setup.recipe, setup.dataset, folder / ENCODER_FILE, setup.device, setup.checkpoints
+    )
+    shutil.rmtree(setup.checkpoints, ignore_errors=True)
 
 
 def build_traces(setup: TracesSetup, folder: Path) -> None:
     """Encode the training images, the test images, and the corrupted test images."""
     assert setup.encoder
-    network, examples = load_autoencoder(setup.encoder), load_examples(setup)
+    network, examples = load_autoencoder(setup.encoder).to(setup.device), load_examples(setup)
     seed = derive_seed(read_recipe(setup.encoder).seed, "wake")
     total, done, traces = sum(map(len, examples.values())), 0, {}
     for split, pixels in examples.items():
         parts = []
-        for images in map(as_images, torch.split(pixels, _WAKE_BATCH if setup.wake else _BATCH)):
+        batches = torch.split(pixels.to(setup.device), _WAKE_BATCH if setup.wake else _BATCH)
+        for images in map(as_images, batches):
             codes = torch.cat([network.encoder(x) for x in torch.split(images, _BATCH)])
             if setup.wake:
                 inference = Langevin(WAKE_PRIOR, **setup.wake)
@@ -49,7 +54,7 @@ def build_traces(setup: TracesSetup, folder: Path) -> None:
             parts.append(codes)
             done += len(codes)
             journal.report(done / total)
-        traces[split] = torch.cat(parts)
+        traces[split] = torch.cat(parts).cpu()
     (folder / TRACES_FILE).write_bytes(save(traces))
 
 

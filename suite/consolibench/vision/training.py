@@ -2,19 +2,19 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
 from consolibench.core import journal
+from consolibench.core.checkpoints import resume, save_checkpoint
+from consolibench.core.devices import mixed_precision
+from consolibench.vision.optimiser import AdamW, Schedule, pace
 
-Schedule = Literal["constant", "cosine", "one-cycle"]
-
-MAX_GRADIENT_NORM = 5.0
 _VALIDATION_BATCH = 512
 
 
@@ -31,13 +31,15 @@ def train(
     batch_size: int | None = None,
     schedule: Schedule = "constant",
     perturb: Callable[[Tensor], Tensor] | None = None,
+    checkpoints: Path | None = None,
 ) -> float:
     """Train `module` with AdamW, clipped gradients and early stopping; return its validation loss.
 
     `data` and `validation` are tensors with a row for each example, such as `memory.a`. `loss`
     gets a batch of each tensor; the default is the cross-entropy of `module(traces)`. The module
     is left in eval mode, with the weights of its best epoch, or of its last if `patience` is None.
-    `perturb` changes the first tensor of each batch afresh, in training alone.
+    `perturb` changes the first tensor of each batch afresh, in training alone. With a folder for
+    `checkpoints`, a training that was stopped goes on after its last whole epoch.
 
     The defaults are the paper's for the readout. The default batch is 128, or on few rows smaller,
     down to 8, so that an epoch still has 32 steps.
@@ -53,71 +55,92 @@ def train(
             right.append(logits.argmax(-1) == labels)
         return cross_entropy(logits, labels)
 
-    loss = loss or classification
-    rows = len(data[0])
-    batch_size = batch_size or min(128, max(8, rows // 32))
-    steps = math.ceil(rows / batch_size)
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, lr, weight_decay=weight_decay, fused=True)
-    scheduler = _scheduler(schedule, optimiser, lr, epochs, steps)
+    loss = _with_its_precision(loss or classification, module)
+    rows, device = len(data[0]), data[0].device
+    steps = math.ceil(rows / (batch_size or min(128, max(8, rows // 32))))
+    optimiser = AdamW((w for w in module.parameters() if w.requires_grad), lr, weight_decay)
+    course = _Course(module, optimiser, checkpoints)
+    module.zero_grad()
 
-    best_loss, best_epoch, best_weights = math.inf, 0, None
-    for epoch in range(1, epochs + 1):
+    for epoch in range(len(course.losses) + 1, epochs + 1):
+        if patience is not None and course.epochs_since_the_best >= max(1, patience):
+            break
         module.train()
-        total = torch.zeros(())
+        losses = []
         # Batches of nearly equal size: a last one of a single row would break batch norm.
-        for step, batch in enumerate(torch.randperm(rows).tensor_split(steps)):
+        batches = torch.randperm(rows, device="cpu").to(device).tensor_split(steps)
+        for step, batch in enumerate(batches):
             inputs, *others = (tensor[batch] for tensor in data)
             value = loss(perturb(inputs) if perturb else inputs, *others)
-            optimiser.zero_grad()
             torch.autograd.backward(value)
-            nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
-            optimiser.step()
-            scheduler.step()
-            total = total + value.detach() * len(batch)
+            optimiser.step(pace(schedule, (epoch - 1) * steps + step, epochs, steps))
+            losses.append(value.detach())
             if step % 32 == 31:
                 journal.report((epoch - 1 + step / steps) / epochs)
 
-        train_loss, val_loss = total.item() / rows, _mean_loss(module, loss, validation)
+        train_loss, val_loss = _mean(losses, batches), _validate(module, loss, validation)
         if not math.isfinite(train_loss + val_loss):
             raise FloatingPointError(f"the loss is NaN or infinite in epoch {epoch}, at lr={lr}")
         row = {"epoch": epoch, "train_loss": train_loss, "val_loss": val_loss}
         if right:  # as it ran: with dropout and noise on, and the weights still moving
             row["train_accuracy"] = int(torch.cat(right).sum()) / rows
             right.clear()
+        course.end_epoch(val_loss)
         journal.report(epoch / epochs, **row)
-        if patience is None:
-            best_loss = val_loss
-        elif val_loss < best_loss:
-            best_loss, best_epoch = val_loss, epoch
-            best_weights = copy.deepcopy(module.state_dict())
-        elif epoch - best_epoch >= patience:
-            break
 
-    if best_weights is not None:
-        module.load_state_dict(best_weights)
-    module.zero_grad()
     module.eval()
-    return best_loss
+    if patience is None:
+        return course.losses[-1]
+    module.load_state_dict(course.best)
+    return min(course.losses)
+
+
+class _Course:
+    """The epochs so far, taken up from a checkpoint if there is one."""
+
+    def __init__(self, module: nn.Module, optimiser: AdamW, checkpoints: Path | None) -> None:
+        self._module, self._optimiser, self._checkpoints = module, optimiser, checkpoints
+        self.best = copy.deepcopy(module.state_dict())
+        state = self._state()
+        self.losses: list[float] = resume(checkpoints, state) or []  # on validation
+        torch.set_rng_state(state["generator"])
+
+    @property
+    def epochs_since_the_best(self) -> int:
+        return len(self.losses) - 1 - self.losses.index(min(self.losses)) if self.losses else 0
+
+    def end_epoch(self, loss: float) -> None:
+        self.losses.append(loss)
+        if not self.epochs_since_the_best:
+            self.best = copy.deepcopy(self._module.state_dict())
+        if self._checkpoints:
+            save_checkpoint(self._checkpoints, self._state(), self.losses)
+
+    def _state(self) -> dict[str, Tensor]:
+        best = {f"best {name}": tensor for name, tensor in self.best.items()}
+        generator = {"generator": torch.get_rng_state()}
+        return self._module.state_dict() | best | self._optimiser.tensors | generator
+
+
+def _with_its_precision(loss: Callable[..., Tensor], module: nn.Module) -> Callable[..., Tensor]:
+    """Convolutions gain from mixed precision. Small dense layers would only pay for the casts."""
+    if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
+        return loss
+
+    def mixed(*batch: Tensor) -> Tensor:
+        with mixed_precision(batch[0].device):
+            return loss(*batch)
+
+    return mixed
 
 
 @torch.no_grad()
-def _mean_loss(module: nn.Module, loss: Callable[..., Tensor], data: tuple[Tensor, ...]) -> float:
+def _validate(module: nn.Module, loss: Callable[..., Tensor], data: tuple[Tensor, ...]) -> float:
     module.eval()
-    batches = zip(*(torch.split(tensor, _VALIDATION_BATCH) for tensor in data), strict=True)
-    return sum(loss(*batch).item() * len(batch[0]) for batch in batches) / len(data[0])
+    parts = [torch.split(tensor, _VALIDATION_BATCH) for tensor in data]
+    return _mean([loss(*batch) for batch in zip(*parts, strict=True)], parts[0])
 
 
-def _scheduler(
-    schedule: Schedule, optimiser: torch.optim.Optimizer, lr: float, epochs: int, steps: int
-) -> LRScheduler:
-    if schedule == "constant":
-        return LambdaLR(optimiser, lambda _: 1.0)
-    if schedule == "cosine":  # to 1%, epoch by epoch
-        return LambdaLR(
-            optimiser,
-            lambda step: 0.01 + 0.99 * (1 + math.cos(math.pi * (step // steps) / epochs)) / 2,
-        )
-    if schedule == "one-cycle":
-        return OneCycleLR(optimiser, lr, total_steps=epochs * steps)
-    raise ValueError(f"schedule should be constant, cosine or one-cycle, not {schedule!r}")
+def _mean(losses: list[Tensor], batches: Sequence[Tensor]) -> float:
+    """Over the rows, from each batch's mean. Only here does the loop wait for the device."""
+    return fmean(torch.stack(losses).flatten().tolist(), [len(batch) for batch in batches])

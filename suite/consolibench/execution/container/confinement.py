@@ -21,7 +21,6 @@ class Limits:
 
     memory_gib: float = 8
     minutes: float = 120
-    gpu: bool = False
 
     def __post_init__(self) -> None:
         if not 0.25 <= self.memory_gib <= 1 << 16:
@@ -42,6 +41,7 @@ class Confinement:
     engine: Engine
     image: str  # its digest
     limits: Limits
+    gpu: bool = False
 
     def command(self, name: str, lends: Sequence[Path]) -> list[str]:
         """Runs `serve` on its stdin and stdout, seeing of this machine only the folders `lends`."""
@@ -64,6 +64,6 @@ class Confinement:
                 "--read-only-tmpfs=false",
                 f"--timeout={math.ceil(60 * limits.minutes) + 60}",
             ]
-        if limits.gpu:
+        if self.gpu:
             options += ["--device=nvidia.com/gpu=all" if self.engine.is_podman else "--gpus=all"]
         return [self.engine.program, "run", *options, self.image]

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from consolibench.core.cache import build_once, is_whole
 from consolibench.core.data_files import locate, stamp
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import digest
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 from consolibench.language.data import published
 from consolibench.language.data.own import hold_out, read_own
 from consolibench.language.data.problems import Problem
@@ -54,14 +55,14 @@ class Supply:
 
     def remembered(self, workspace: Workspace) -> Corpus | None:
         """The corpus that these very files gave before, if it is still in the cache."""
-        if not self.note.exists():
+        if not is_whole(self.note):
             return None
         fingerprint, rows = json.loads((self.note / _NOTE).read_text())
         expected = self.source.fingerprint if isinstance(self.source, Published) else None
         corpus = Corpus(
             workspace.entry("problems", fingerprint), rows, expected not in (None, fingerprint)
         )
-        return corpus if corpus.folder.exists() else None
+        return corpus if is_whole(corpus.folder) else None
 
     def load(self, workspace: Workspace) -> Corpus:
         """The corpus, read into the cache unless it is there already."""

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from consolibench.core.cache import build_once, is_whole
 from consolibench.core.data_files import stamp
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import DIGEST_LENGTH, digest
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 from consolibench.vision.data.download import download, origin
 from consolibench.vision.data.formats import Split, read_digits, row_hashes
 from consolibench.vision.data.local import find_copy
@@ -81,10 +82,10 @@ class Supply:
 
     def remembered(self, workspace: Workspace) -> Dataset | None:
         """The data set that these very files gave before, if it is still in the cache."""
-        if not self.note.exists():
+        if not is_whole(self.note):
             return None
         folder = workspace.entry("data", (self.note / "fingerprint").read_text())
-        return Dataset(folder) if folder.exists() else None
+        return Dataset(folder) if is_whole(folder) else None
 
 
 def find_supply(source: Published | Own, workspace: Workspace) -> Supply:

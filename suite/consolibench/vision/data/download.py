@@ -3,8 +3,9 @@
 import logging
 from pathlib import Path
 
+from consolibench.core.cache import build_once
 from consolibench.core.errors import UsageError, one_line
-from consolibench.core.workspace import Workspace, build_once
+from consolibench.core.workspace import Workspace
 from consolibench.vision.data.formats import FORMATS, Split, decode_table
 from consolibench.vision.data.local import SPLITS, find_copy
 from consolibench.vision.task import Hub, Published

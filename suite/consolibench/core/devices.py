@@ -1,0 +1,62 @@
+"""Which torch device a run uses. Nothing here loads torch on a machine without a GPU."""
+
+import shutil
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import TYPE_CHECKING
+
+from consolibench.core.errors import UsageError, one_line
+
+if TYPE_CHECKING:
+    import torch
+
+AUTO = "auto"
+
+
+@cache
+def best_device() -> str:
+    """CUDA if there is a GPU that torch can use, and otherwise the CPU."""
+    if not shutil.which("nvidia-smi"):
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def require_device(device: str) -> None:
+    """Refuse a device on which torch cannot compute, before any work is spent."""
+    if device in (AUTO, "cpu"):
+        return
+    import torch
+
+    try:
+        torch.zeros(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        cause = one_line(error).partition(". ")[0].partition(":")[0]
+        raise UsageError(
+            f"torch cannot use the device {device!r} here ({cause:.80}); "
+            "give --device auto, cpu, or one such as cuda:0."
+        ) from error
+
+
+def is_cuda(device: str) -> bool:
+    """Whether it is `cuda` or `cuda:N`."""
+    return device.partition(":")[0] == "cuda"
+
+
+def device_name(device: str) -> str:
+    """What a record says of the device: for a GPU, its model."""
+    if not is_cuda(device):
+        return device
+    import torch
+
+    return torch.cuda.get_device_name(device) if torch.cuda.is_available() else device
+
+
+def mixed_precision(device: "torch.device") -> AbstractContextManager[object]:
+    """A block that computes in bfloat16 where that is safe, on a GPU that has it."""
+    import torch
+
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", torch.bfloat16)
+    return nullcontext()
