@@ -130,6 +130,17 @@ def engine():
     return find_engine()
 
 
+@pytest.fixture(scope="session")
+def needs():
+    """Skips unless a shell command succeeds. With BENCH_TEST_ALL set, as in CI, it fails."""
+
+    def needs(what, probe):
+        if subprocess.run(probe, shell=True, capture_output=True).returncode:
+            (pytest.fail if USERS.get("BENCH_TEST_ALL") else pytest.skip)(f"it needs {what}")
+
+    return needs
+
+
 @pytest.fixture
 def workspace():
     return Workspace.locate()

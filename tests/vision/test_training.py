@@ -73,3 +73,26 @@ def test_only_training_batches_are_perturbed_and_the_accuracy_is_taken_as_it_run
 def test_a_lone_tensor_is_not_mistaken_for_its_rows():
     with pytest.raises(TypeError, match="put a single one in a list"):
         train(nn.Linear(2, 2), torch.ones(2, 2), torch.ones(2, 2))
+
+
+def test_a_stopped_training_resumes_and_ends_on_the_same_weights(tmp_path):
+    def trained(checkpoints=None, stop_at=None):
+        torch.manual_seed(0)
+        module = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 2))
+        data, batches = (torch.randn(64, 4), torch.randint(2, (64,))), []
+
+        def count(traces):
+            batches.append(traces)
+            if len(batches) == stop_at:
+                raise KeyboardInterrupt
+            return traces
+
+        train(module, data, data, epochs=4, batch_size=16, perturb=count, checkpoints=checkpoints)
+        return module.state_dict(), len(batches)
+
+    whole, _ = trained()
+    with pytest.raises(KeyboardInterrupt):
+        trained(tmp_path / "saved", stop_at=11)
+    resumed, batches = trained(tmp_path / "saved")
+    assert batches == 8
+    torch.testing.assert_close(resumed, whole, rtol=0, atol=0)

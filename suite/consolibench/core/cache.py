@@ -1,11 +1,12 @@
 """The cache's entries: folders that are built once, appear whole, and are checked before use."""
 
+import fcntl
 import json
 import logging
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -60,11 +61,9 @@ def _checksum(path: Path, stamp: object) -> int:
 @contextmanager
 def _alone_with(entry: Path) -> Iterator[None]:
     """The lock only saves work, so a file system without locks does without it."""
-    from filelock import FileLock
-
-    with ExitStack() as held:
-        with suppress(OSError, NotImplementedError):
-            held.enter_context(FileLock(entry.with_name(f".{entry.name}.lock")))
+    with entry.with_name(f".{entry.name}.lock").open("a") as lock:
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
             for left_by_a_kill in entry.parent.glob(f".{entry.name}.*/"):
                 shutil.rmtree(left_by_a_kill, ignore_errors=True)
         yield

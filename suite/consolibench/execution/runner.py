@@ -59,7 +59,7 @@ def execute(
         force=force,
         confined=isinstance(host, Limits),
         device=device,
-        available=cluster and ("cuda" if cluster.gpus else "cpu"),
+        available=cluster.device if cluster else None,
     )
     if plan.records:
         log.info("%d of %d runs were finished already.", len(plan.records), len(plan.runs))

@@ -4,6 +4,7 @@ All of it is submitted at once, each array after the one before, so nothing has 
 here. The folder of runs notes each piece's job, and a later command takes those up.
 """
 
+import io
 import json
 import logging
 import math
@@ -12,6 +13,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Container, Generator, Iterator, Sequence
+from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,6 +54,11 @@ class Cluster:
             raise UsageError(f"--time-limit on Slurm should be at least 3, not {self.minutes:g}.")
         if self.gpus < 0 or not 0 < (1 if self.memory_gib is None else self.memory_gib) < math.inf:
             raise UsageError("--gpus cannot be negative, and --memory should be above 0.")
+
+    @property
+    def device(self) -> str:
+        """The best that a job will have."""
+        return "cuda" if self.gpus else "cpu"
 
     def require(self) -> None:
         """Refuse a machine from which nothing can be submitted."""
@@ -160,7 +167,8 @@ def _submit(
         for index in array:
             errands[index].stem.with_suffix(".json").unlink(missing_ok=True)
         try:
-            submitted = executor.submit_array([errands[index] for index in array])
+            with redirect_stderr(io.StringIO()):  # submitit prints what it then raises
+                submitted = executor.submit_array([errands[index] for index in array])
         except submitit.core.utils.FailedJobError as error:
             raise UsageError(
                 f"Slurm refused the jobs ({one_line(error)}); check --partition, --gpus, --memory "

@@ -68,7 +68,7 @@ class Lesson:
         watched = {math.ceil(total * n / CURVE_POINTS) for n in range(1, CURVE_POINTS + 1)}
         self._trainings += 1
         folder = Path(self.checkpoints, str(self._trainings)) if self.checkpoints else None
-        done, rows = resume(folder, optimiser.tensors) or (0, [])
+        done, rows = resume(folder, optimiser.tensors) or (0, list[dict[str, float]]())
         for row in rows:
             journal.report(done / total, **row)
 

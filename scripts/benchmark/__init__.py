@@ -1,0 +1,1 @@
+"""The suite's speed and growth, as ratios that are measured in one run."""

@@ -1,0 +1,54 @@
+"""python -m scripts.benchmark [PART…]. See docs/performance.md."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import torch
+import typer
+
+from scripts.benchmark import episodic, growth, language, vision
+from scripts.benchmark.timing import Ratio
+
+
+def benchmark(
+    parts: Annotated[list[str] | None, typer.Argument(help="Default: all that can run.")] = None,
+    authors: Annotated[
+        str | None, typer.Option(help="A shell command that runs the authors' code on MNIST.")
+    ] = None,
+    earlier: Annotated[
+        str | None, typer.Option(help="A git revision to compare the speed of `em` with.")
+    ] = None,
+) -> None:
+    """Print each ratio with the two measurements that it is made of."""
+    known: dict[str, Callable[[], Iterator[Ratio]]] = {
+        "steps": vision.training_steps,
+        "share": vision.harness_share,
+        "jobs": vision.two_jobs,
+        "language": language.stepwise_scoring,
+        "seeds": episodic.seeds_together,
+        "rows": growth.more_rows,
+        "records": growth.more_records,
+    }
+    if authors:
+        known["authors"] = partial(vision.against_the_authors, authors)
+    if earlier:
+        known["earlier"] = partial(episodic.against_revision, earlier)
+    if unknown := set(parts or ()) - known.keys():
+        raise typer.BadParameter(f"{min(unknown)} is not among {', '.join(known)}")
+
+    torch.set_num_threads(1)
+    folders = filter(None, os.environ.get("BENCH_DATA", "").split(os.pathsep))
+    os.environ["BENCH_DATA"] = os.pathsep.join(str(Path(folder).resolve()) for folder in folders)
+    for part in parts or known:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            os.environ["BENCH_CACHE"] = str(Path(folder, "cache"))
+            for ratio in known[part]():
+                print(ratio, flush=True)
+
+
+typer.run(benchmark)

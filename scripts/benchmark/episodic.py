@@ -1,0 +1,47 @@
+"""The episodic family's speed."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from consolibench.core.family import load_family
+from consolibench.core.requests import build_requests
+from consolibench.core.work import Job
+from consolibench.core.workspace import Workspace
+from consolibench.episodic import harness
+from consolibench.episodic.plan import BLOCK, RunSetup
+from consolibench.execution.learner import LocalLearner
+from scripts.benchmark.timing import Ratio, bench, in_turns
+
+_REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+def seeds_together() -> Iterator[Ratio]:
+    """`em` a seed at a time, against all seeds as one batch."""
+
+    def run(job: Job, seeds: int) -> None:
+        assert isinstance(job.setup, RunSetup)
+        setup = replace(job.setup, seeds=tuple(range(seeds)))
+        harness.run(setup, LocalLearner(job.code, job.runs[0].params))
+
+    for request in build_requests(["em"], ["ring", "compositional"], protocol="standard"):
+        (job,) = load_family("episodic").plan(request, Workspace.locate())
+        alone, together = in_turns(partial(run, job, 1), partial(run, job, BLOCK), rounds=1)
+        yield Ratio(f"em on {request.task.name}, seed by seed / together", BLOCK * alone, together)
+
+
+def against_revision(revision: str) -> Iterator[Ratio]:
+    """30 seeds of `em` on `compositional`, then and now."""
+    subprocess.run(
+        ["git", "-C", _REPOSITORY, "archive", "-o", Path("then.tar").resolve(), revision],
+        check=True,
+    )
+    shutil.unpack_archive("then.tar", "then")
+    for folder in ("baselines", "results", "submissions", "tasks"):
+        shutil.move(Path("then", folder), "then/suite/consolibench")
+    line = "run --method em --task compositional --no-track --force"
+    then, now = bench(line, PYTHONPATH="then/suite"), bench(line)
+    yield Ratio(f"em on compositional, at {revision} / now", then.seconds, now.seconds)

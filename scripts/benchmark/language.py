@@ -1,0 +1,32 @@
+"""The cost of reading a text step by step."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from consolibench.baselines.language.refiner import Refiner
+from consolibench.core.family import load_family
+from consolibench.core.requests import build_requests
+from consolibench.core.workspace import Workspace
+from scripts.benchmark.timing import Ratio, in_turns
+
+_PROBLEMS = 16
+
+
+def stepwise_scoring() -> Iterator[Ratio]:
+    """GSM8K's first test problems on the default backbone, with the refiner's rewrites."""
+    from consolibench.language.backbone import Backbone
+    from consolibench.language.contract import Layout
+    from consolibench.language.passes import score
+    from consolibench.language.plan import RunSetup
+
+    (request,) = build_requests(["refiner"], ["gsm8k"], protocol="standard", seed=0)
+    (job,) = load_family("language").plan(request, Workspace.locate())
+    assert isinstance(setup := job.setup, RunSetup)
+    backbone = Backbone(setup.origin.name, setup.protocol.dtype, "cpu")
+    config, refiner = backbone.model.config, Refiner(trained=False)
+    refiner.setup(Layout(config.num_hidden_layers, config.num_key_value_heads, config.head_dim))
+    examples = [backbone.example(problem) for problem in islice(setup.test, _PROBLEMS)]
+    scoring = partial(score, backbone, examples, batch=setup.protocol.batch)
+    stepwise, plain = in_turns(partial(scoring, refiner.rewrite), partial(scoring, None), rounds=3)
+    yield Ratio("scoring with the refiner / one plain pass", stepwise, plain)

@@ -1,0 +1,127 @@
+"""The vision family's speed, and the harness's."""
+
+import copy
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits
+
+from consolibench.vision.encoders import as_images
+from consolibench.vision.layers import Flatten, ToPixels, Unflatten
+from consolibench.vision.networks import Autoencoder
+from consolibench.vision.optimiser import MAX_GRADIENT_NORM, AdamW, Pace
+from scripts.benchmark.timing import Ratio, bench, in_turns, shell
+
+_REFINER = "run --method refiner --task mnist"
+_TIMED_REFINER = """
+import time
+from dataclasses import dataclass
+
+from consolibench.baselines.vision.refiner import Refiner
+
+
+def timed(work, argument):
+    start = time.perf_counter()
+    result = work(argument)
+    with open("seconds", "a") as file:
+        print(time.perf_counter() - start, file=file)
+    return result
+
+
+@dataclass
+class Timed(Refiner):
+    def fit(self, memory):
+        timed(super().fit, memory)
+
+    def recall(self, traces):
+        return timed(super().recall, traces)
+"""
+
+
+def against_the_authors(command: str) -> Iterator[Ratio]:
+    """One seed of theirs against one of `paper`, and against one more of `standard`."""
+    theirs = shell(command).seconds
+    ours = bench(f"{_REFINER} --protocol paper --seed 0 --jobs 1").seconds
+    yield Ratio("a seed on MNIST, the authors' / paper", theirs, ours)
+    bench(f"{_REFINER} --seed 0")
+    one_more = bench(f"{_REFINER} --jobs 1").seconds / 9
+    yield Ratio("a seed on MNIST, the authors' / one more under standard", theirs, one_more)
+
+
+def training_steps() -> Iterator[Ratio]:
+    """A step of each autoencoder on 128 images."""
+    for name, shape, width, rounds in (
+        ("grey", (28, 28, 1), 64, 41),
+        ("colour, quarter width", (32, 32, 3), 16, 41),
+        ("colour", (32, 32, 3), 64, 7),
+    ):
+        network = Autoencoder(shape, 32, width)
+        images = as_images(torch.randint(256, (128, *shape), dtype=torch.uint8))
+        usual, ours = in_turns(_usual_step(network, images), _step(network, images), rounds=rounds)
+        yield Ratio(f"an autoencoder step, {name}, usual / ours", 1e3 * usual, 1e3 * ours, "ms")
+
+
+def two_jobs() -> Iterator[Ratio]:
+    """Ten seeds of `refiner` with their readouts, on cached traces."""
+    bench("run --method online --task mnist --seed 0 --no-track")
+    seconds = []
+    for jobs in (1, 2):
+        shutil.rmtree(Path(os.environ["BENCH_CACHE"], "readout"))
+        seconds.append(bench(f"{_REFINER} --jobs {jobs} --out runs-{jobs}").seconds)
+    yield Ratio("ten seeds of refiner, --jobs 1 / --jobs 2", seconds[0], seconds[1])
+
+
+def harness_share() -> Iterator[Ratio]:
+    """All of a command that is not the method's `fit` and `recall`, with shared stages cached."""
+    bench("run --method online --task cifar10")
+    Path("timed.py").write_text(_TIMED_REFINER)
+    whole = bench("run --method timed.py --task cifar10 --jobs 1").seconds
+    method = sum(map(float, Path("seconds").read_text().split()))
+    yield Ratio(
+        "ten seeds of refiner on CIFAR-10, the harness / the command", whole - method, whole
+    )
+
+
+def _step(network: Autoencoder, images: Tensor) -> Callable[[], None]:
+    optimiser = AdamW(network.parameters(), 1e-3, 1e-4)
+
+    def step() -> None:
+        logits = network.decoder.logits(network.encoder(images))
+        torch.autograd.backward(binary_cross_entropy_with_logits(logits, images))
+        optimiser.step(Pace(1))
+
+    return step
+
+
+def _usual_step(network: Autoencoder, images: Tensor) -> Callable[[], float]:
+    """The same network from torch's own layers, in its default memory order."""
+    layers = map(_usual_layer, copy.deepcopy([*network.encoder, *network.decoder.logits]))
+    usual, images = nn.Sequential(*layers, nn.Sigmoid()), images.reshape(-1).view(images.shape)
+    for weight in usual.parameters():
+        weight.data = weight.data.reshape(-1).view(weight.shape)
+    optimiser = torch.optim.AdamW(usual.parameters(), 1e-3, weight_decay=1e-4)
+
+    def step() -> float:
+        optimiser.zero_grad()
+        loss = binary_cross_entropy(usual(images), images)
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(usual.parameters(), MAX_GRADIENT_NORM)
+        optimiser.step()
+        return loss.item()
+
+    return step
+
+
+def _usual_layer(layer: nn.Module) -> nn.Module:
+    match layer:
+        case Flatten():
+            return nn.Flatten()
+        case Unflatten():
+            return nn.Unflatten(1, layer.unflattened_size)
+        case ToPixels():
+            return nn.ConvTranspose2d(layer.in_channels, layer.out_channels, 4, 2, 1)
+    return layer
