@@ -74,6 +74,7 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def _shared_cache(tmp_path_factory):
     os.environ["BENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["BENCH_RESULTS"] = str(tmp_path_factory.mktemp("nothing-published"))
     os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("hub"))
 
 
@@ -205,7 +206,8 @@ def invent(workspace):
     """Stores made-up results on mnist: a seed for each list of item scores."""
 
     def invent(method, *seeds, val=0.5, gap=0, params=None, provenance=None, **fields):
-        params, declared, source = params or {}, {"labels": "A", "ablation": "online"}, "0" * 16
+        params, source = params or {}, "0" * 16
+        declared = load_family("vision").declarations_type().model_dump()
         if method in catalogue.method_files("vision"):
             spec = catalogue.bundled_method(method, "vision")
             params = spec.defaults | params

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import torch
 import typer
-
 from scripts.benchmark import episodic, growth, language, vision
 from scripts.benchmark.timing import Ratio
 

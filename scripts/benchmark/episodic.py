@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from scripts.benchmark.timing import Ratio, bench, in_turns
+
 from consolibench.core.family import load_family
 from consolibench.core.requests import build_requests
 from consolibench.core.work import Job
@@ -14,7 +16,6 @@ from consolibench.core.workspace import Workspace
 from consolibench.episodic import harness
 from consolibench.episodic.plan import BLOCK, RunSetup
 from consolibench.execution.learner import LocalLearner
-from scripts.benchmark.timing import Ratio, bench, in_turns
 
 _REPOSITORY = Path(__file__).resolve().parents[2]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scripts.benchmark.timing import Ratio, Spent, bench
 
 from consolibench.core.records import Items
 from consolibench.core.store import RECORD, RunStore
-from scripts.benchmark.timing import Ratio, Spent, bench
 
 _TASK = """
 name: rows-{rows}

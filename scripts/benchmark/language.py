@@ -5,10 +5,11 @@ from functools import partial
 from itertools import islice
 
 from consolibench.baselines.language.refiner import Refiner
+from scripts.benchmark.timing import Ratio, in_turns
+
 from consolibench.core.family import load_family
 from consolibench.core.requests import build_requests
 from consolibench.core.workspace import Workspace
-from scripts.benchmark.timing import Ratio, in_turns
 
 _PROBLEMS = 16
 
@@ -22,7 +23,8 @@ def stepwise_scoring() -> Iterator[Ratio]:
 
     (request,) = build_requests(["refiner"], ["gsm8k"], protocol="standard", seed=0)
     (job,) = load_family("language").plan(request, Workspace.locate())
-    assert isinstance(setup := job.setup, RunSetup)
+    setup = job.setup
+    assert isinstance(setup, RunSetup)
     backbone = Backbone(setup.origin.name, setup.protocol.dtype, "cpu")
     config, refiner = backbone.model.config, Refiner(trained=False)
     refiner.setup(Layout(config.num_hidden_layers, config.num_key_value_heads, config.head_dim))

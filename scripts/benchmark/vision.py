@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
+from scripts.benchmark.timing import Ratio, bench, in_turns, shell
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits
 
@@ -14,7 +15,6 @@ from consolibench.vision.encoders import as_images
 from consolibench.vision.layers import Flatten, ToPixels, Unflatten
 from consolibench.vision.networks import Autoencoder
 from consolibench.vision.optimiser import MAX_GRADIENT_NORM, AdamW, Pace
-from scripts.benchmark.timing import Ratio, bench, in_turns, shell
 
 _REFINER = "run --method refiner --task mnist"
 _TIMED_REFINER = """

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from consolibench.board.tables import build_leaderboard
+from consolibench.board.leaderboard import build_leaderboard
 from consolibench.core.cache import build_once
 from consolibench.core.devices import require_device
 from consolibench.core.errors import UsageError
@@ -65,8 +65,8 @@ def leaderboard(
     task: References = (), *, protocol: str = "standard", out: str | Path = "runs"
 ) -> list[dict[str, Any]]:
     """The rows that `bench leaderboard --format json` prints, for some tasks or for all."""
-    tables = build_leaderboard(_listed(task), protocol, Workspace.locate(out))
-    return [row for table in tables for row in table.as_data()]
+    board = build_leaderboard(_listed(task), protocol, Workspace.locate(out))
+    return [row for table in board.tables for row in table.as_data()]
 
 
 def language_model(

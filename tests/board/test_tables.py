@@ -4,7 +4,7 @@ import pytest
 
 import consolibench
 from consolibench.board.missing import Missing
-from consolibench.board.tables import summarise
+from consolibench.board.recap import recap
 
 T_1 = 12.706205  # the 97.5th percentile of Student's t with 1 degree of freedom
 
@@ -72,7 +72,7 @@ def test_a_summary_adds_published_companions_and_lists_what_is_missing(invent, w
     invent("online", [1, 0], [0, 0])
     invent("vib", [1, 0], [0, 0])
     shutil.move(workspace.out, "results")
-    (table,) = summarise(invent("refiner", [1, 1], [1, 0]), workspace)
+    (table,) = recap(invent("refiner", [1, 1], [1, 0]), workspace)
     assert [(r.entry.label, r.remark) for r in table.rows] == [
         ("refiner", ""),
         ("online", "ablation"),

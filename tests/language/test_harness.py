@@ -42,7 +42,9 @@ def test_the_refiner_starts_as_online_and_its_null_does_not(attempt):
     )
 
 
-@pytest.mark.parametrize(("name", "settings"), [("refiner", {"positions": "random"}), ("lora", {})])
+@pytest.mark.parametrize(
+    ("name", "settings"), [("online", {}), ("refiner", {"positions": "random"}), ("lora", {})]
+)
 def test_through_the_proxy_every_number_is_the_same(attempt, name, settings):
     here = attempt(name, force=True, **settings)
     there = attempt(name, force=True, host=ProxyLearner, **settings)

@@ -1,16 +1,18 @@
 """What a table still needs, and the command that runs it."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from consolibench.core import catalogue
+from consolibench.core.claims import Runs
 from consolibench.core.entries import Entry, spell_value
 from consolibench.core.family import Companion
 from consolibench.core.records import Record
-from consolibench.core.requests import TASK_PREFIX, combinations, default_settings
+from consolibench.core.requests import TASK_PREFIX, applicable, combinations, default_settings
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,10 @@ class Missing:
     """Runs of one method that a table needs."""
 
     lead: str  # the words before the command
-    method: str
+    method: str  # or several, with commas
     settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # as `--set` takes them
     seeds: int | None = None  # if not those of the command
+    tasks: Sequence[str] = ()  # if not that of the table
 
 
 @dataclass(frozen=True)
@@ -37,31 +40,61 @@ class Invocation:
     def command(self, missing: Missing, like: Record) -> str:
         """The command that runs what is missing on the table of the record `like`."""
         changed = {TASK_PREFIX + name: [value] for name, value in like.task_params.items()}
-        sweep = {**changed, **missing.settings}
+        methods = ",".join(self._method(name, like.family) for name in missing.method.split(","))
+        tasks = ",".join(missing.tasks) or self._task(like)
+        return self._run(
+            methods, tasks, like.protocol, changed | dict(missing.settings), missing.seeds
+        )
+
+    def every_baseline(self, task: str, protocol: str) -> str:
+        """The command that fills a task's table."""
+        return self._run("all", task, protocol, {})
+
+    def commands_for(self, needed: Iterable[Runs], protocol: str) -> list[str]:
+        """Few commands that do all these runs."""
+        methods = defaultdict[tuple[str, tuple[Any, ...]], dict[str, None]](dict)
+        for runs in needed:
+            methods[runs.task, tuple(runs.settings.items())][runs.method] = None
+        tasks = defaultdict(list)
+        for (task, settings), names in methods.items():
+            tasks[",".join(names), settings].append(task)
+        return [
+            self._run(names, ",".join(on), protocol, {name: [value] for name, value in settings})
+            for (names, settings), on in tasks.items()
+        ]
+
+    def plot_command(self, like: Record) -> str:
+        """The command that draws the table of the record `like`."""
+        return _line("plot", [*_table(self._task(like), like.protocol), self._out])
+
+    def _run(
+        self,
+        methods: str,
+        tasks: str,
+        protocol: str,
+        sweep: Mapping[str, Sequence[Any]],
+        seeds: int | None = None,
+    ) -> str:
         texts = (f"{name}={','.join(map(spell_value, values))}" for name, values in sweep.items())
         return _line(
             "run",
             [
-                ("--method", self._method(missing.method, like.family)),
-                *self._table(like),
+                ("--method", methods),
+                *_table(tasks, protocol),
                 *(("--set", text) for text in texts),
-                ("--seeds", missing.seeds or self.seeds),
-                ("--seed", None if missing.seeds else self.seed),
-                ("--out", None if self.out == Invocation.out else self.out),
+                ("--seeds", seeds or self.seeds),
+                ("--seed", None if seeds else self.seed),
+                self._out,
                 ("--data-dir", self.data_dir),
             ],
         )
 
-    def plot_command(self, like: Record) -> str:
-        """The command that draws the table of the record `like`."""
-        out = None if self.out == Invocation.out else self.out
-        return _line("plot", [*self._table(like), ("--out", out)])
+    @property
+    def _out(self) -> tuple[str, object]:
+        return "--out", None if self.out == Invocation.out else self.out
 
-    def _table(self, like: Record) -> list[tuple[str, object]]:
-        return [
-            ("--task", _task_reference(like.task, self.tasks) or f"{like.task}.yaml"),
-            ("--protocol", None if like.protocol == "standard" else like.protocol),
-        ]
+    def _task(self, like: Record) -> str:
+        return _task_reference(like.task, self.tasks) or f"{like.task}.yaml"
 
     def _method(self, name: str, family: str) -> str:
         if name in catalogue.method_files(family):
@@ -107,11 +140,26 @@ def missing_settings(entries: Sequence[Entry], tasks: Sequence[str]) -> Iterator
                 yield Missing(f"{name} lacks {absent} of its {len(wanted)} settings", name)
 
 
+def missing_baselines(entries: Sequence[Entry]) -> Iterator[Missing]:
+    """Those that a bundled task's table has no entry of, unless the task lists their settings."""
+    first = entries[0].first
+    if first.task in catalogue.task_files() and not first.task_params:
+        task = catalogue.bundled_task(first.task)
+        listed = task.protocols[first.protocol].settings if first.protocol in task.protocols else ()
+        present = {entry.first.method for entry in entries}.union(listed)
+        if absent := [method.name for method in applicable(task) if method.name not in present]:
+            yield Missing("Not run", ",".join(absent))
+
+
 def _task_reference(name: str, references: Sequence[str]) -> str | None:
     if name in catalogue.task_files():
         return name
     files = filter(catalogue.is_path, references)
     return next((file for file in files if catalogue.find_task(file).name == name), None)
+
+
+def _table(tasks: str, protocol: str) -> list[tuple[str, object]]:
+    return [("--task", tasks), ("--protocol", None if protocol == "standard" else protocol)]
 
 
 def _line(command: str, options: Sequence[tuple[str, object]]) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from consolibench.core import catalogue
 from consolibench.core.bundled import here_and_bundled
 from consolibench.core.entries import Origin, entry_key, spell
-from consolibench.core.errors import printable
+from consolibench.core.errors import first_fault, printable
 from consolibench.core.family import FAMILIES, load_family
 from consolibench.core.records import Record
 from consolibench.core.requests import combinations, declarations, task_sweep
@@ -45,7 +47,7 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
         ]
         # A run that was submitted from here shows as it will elsewhere.
         copies = {_key(result): result for result in claimed}
-        own = [Stored(*result) for result in RunStore(workspace.out).results(task)]
+        own = [Stored(*result) for result in _sound(RunStore(workspace.out), task)]
         own = [
             result._replace(origin=copy.origin)
             if (copy := copies.get(_key(result))) and copy.record == result.record
@@ -62,11 +64,11 @@ def submitted(submission: Submission, task: str = "*") -> Iterator[Stored]:
     method, stale = submission.method, False
     declared = declarations(method, method.defaults)
     expected = method.family, method.name, method.defaults, declared
-    for record, folder in submission.records.results(task):
+    for record, folder in _sound(submission.records, task):
         found = record.family, record.method, record.params, record.declarations
         if record.provenance.method_source != method.code.source.digest:
             stale = True
-        elif found == expected and record.task == folder.parts[-3] and _can_be_shown(record):
+        elif found == expected and record.task == folder.parts[-3] and _is_as_planned(record):
             yield Stored(record, folder, Origin.SELF_REPORTED)
         else:
             log.warning(
@@ -82,7 +84,7 @@ def submitted(submission: Submission, task: str = "*") -> Iterator[Stored]:
 
 def _published(task: str, submissions: Mapping[str, Submission]) -> Iterator[Stored]:
     for root in reversed(here_and_bundled("results")):
-        for record, folder in RunStore(root).results(task):
+        for record, folder in _sound(RunStore(root), task):
             submission = submissions.get(record.method)
             source = submission.method.code.source.digest if submission else None
             # `selection.outdated` sees to the baselines, since the user's own runs of them age too.
@@ -100,21 +102,41 @@ def _published(task: str, submissions: Mapping[str, Submission]) -> Iterator[Sto
 
 
 def _is_baseline(record: Record) -> bool:
-    return record.family in FAMILIES and record.method in catalogue.method_files(record.family)
+    return record.method in catalogue.method_files(record.family)
 
 
-def _can_be_shown(record: Record) -> bool:
-    """One stranger's record must not take the board down, or write on it."""
+def _sound(store: RunStore, task: str) -> Iterator[tuple[Record, Path]]:
+    """One bad record must not take the board down."""
+    for record, folder in store.results(task):
+        if fault := _fault(record):
+            log.warning("Skipped %s, %s.", printable(str(folder)), printable(fault))
+        else:
+            yield record, folder
+
+
+def _fault(record: Record) -> str | None:
+    if record.family not in FAMILIES:
+        return f"whose family, {record.family!r:.40}, this version does not have"
+    family = load_family(record.family)
     try:
-        ranking = load_family(record.family).ranking(record)
-    except KeyError:
-        return False
+        family.declarations_type.model_validate(record.declarations)
+        family.companions(record)
+        for column in family.ranking(record).columns:
+            record.metrics[column.metric]
+    except ValidationError as error:
+        return f"in whose declarations {first_fault(error)}"
+    except KeyError as error:
+        return f"which lacks {error}"
+    swept = record.task_sweep.items()
+    if len(swept) > 1 or any(record.task_params.get(name) not in values for name, values in swept):
+        return "which is no part of the sweep that it names"
+    return None
+
+
+def _is_as_planned(record: Record) -> bool:
+    """A stranger's record must not write on the board."""
     heading = [record.task, record.protocol, record.provenance.data, record.provenance.model or ""]
-    return (
-        all(column.metric in record.metrics for column in ranking.columns)
-        and "".join(heading).isprintable()
-        and _has_the_tasks_settings(record)
-    )
+    return "".join(heading).isprintable() and _has_the_tasks_settings(record)
 
 
 def _has_the_tasks_settings(record: Record) -> bool:
@@ -123,10 +145,10 @@ def _has_the_tasks_settings(record: Record) -> bool:
         task = catalogue.bundled_task(record.task)
         if record.family != task.family or record.protocol not in task.protocols:
             return False
-        sweep = task_sweep(task, record.protocol)
+        sweep = task_sweep(task, record.protocol) if task.protocol(record.protocol).sweep else {}
     else:  # the task's file is not at hand
         sweep = record.task_sweep
-        if len(sweep) > 1 or not all(text.isprintable() for text in spell(sweep)):
+        if not all(text.isprintable() for text in spell(sweep)):
             return False
     return record.task_sweep == sweep and record.task_params in combinations(sweep)
 

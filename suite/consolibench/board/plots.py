@@ -1,14 +1,14 @@
 """Draws a family's figures from the records, and saves each with its numbers."""
 
-import csv
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from consolibench.board.missing import Invocation, missing_parts, missing_settings
 from consolibench.board.selection import current_entries
-from consolibench.board.sweeps import join_sweeps
-from consolibench.board.tables import as_parts, representatives
+from consolibench.board.spreadsheet import as_csv
+from consolibench.board.sweeps import as_parts, join_sweeps
+from consolibench.board.tables import representatives
 from consolibench.core import catalogue
 from consolibench.core.drawing import Drawing
 from consolibench.core.entries import Entry
@@ -69,10 +69,7 @@ def save(drawing: Drawing, path: Path) -> list[Path]:
                 f"The figure's numbers would replace {numbers}; choose another --output."
             )
         drawing.figure.savefig(path, dpi=150)
-        with numbers.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, list(drawing.rows[0]))
-            writer.writeheader()
-            writer.writerows(drawing.rows)
+        numbers.write_text(as_csv(drawing.rows), encoding="utf-8")
     except OSError as error:
         raise UsageError(
             f"Cannot write {path} ({one_line(error)}); choose another --output."

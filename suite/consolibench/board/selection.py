@@ -3,13 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from consolibench.board.origins import Stored, read_results
 from consolibench.core import catalogue
-from consolibench.core.entries import Entry, entry_key, least_trusted, spell, table_key
+from consolibench.core.entries import Entry, Origin, entry_key, least_trusted, spell, table_key
 from consolibench.core.errors import unknown
-from consolibench.core.family import FAMILIES, load_family
+from consolibench.core.family import load_family
 from consolibench.core.records import Record, Run
 from consolibench.core.workspace import Workspace
 
@@ -47,10 +48,23 @@ def group(results: Iterable[Stored]) -> list[list[Entry]]:
     return [_entries(list(groups.values())) for groups in tables.values()]
 
 
+def official(tables: Iterable[list[Entry]], task: str) -> list[Entry] | None:
+    """The table of a task as its file has it. Of several, the published one, or else the latest."""
+
+    def is_plain(first: Record) -> bool:
+        return first.task == task and not first.task_params and not first.provenance.data_differs
+
+    def precedence(entries: list[Entry]) -> tuple[int, datetime]:
+        trust = max(list(Origin).index(entry.origin) for entry in entries)
+        return trust, max(entry.first.finished for entry in entries)
+
+    return max(
+        (table for table in tables if is_plain(table[0].first)), key=precedence, default=None
+    )
+
+
 def outdated(record: Record) -> str | None:
     """Why the present code would not give this record, as far as can be known."""
-    if record.family not in FAMILIES:
-        return f"this version has no {record.family} family"
     if record.provenance.family_revision != load_family(record.family).revision:
         return f"the code of the {record.family} family has changed"
     if record.task in catalogue.task_files():
@@ -65,8 +79,8 @@ def outdated(record: Record) -> str | None:
 
 
 def _is_on_board(record: Record, protocol: str) -> bool:
-    if record.protocol != protocol or record.family not in FAMILIES:
-        return record.protocol == protocol
+    if record.protocol != protocol:
+        return False
     limit = load_family(record.family).ranking(record).seeds
     return limit is None or record.seed < limit
 
@@ -98,7 +112,7 @@ def label_of(run: Run, among: Iterable[Run]) -> str:
 def _naming(record: Run, siblings: Sequence[Run]) -> tuple[str, dict[str, Any]]:
     """A baseline is told apart by what is not its default; a file by what varies in the table."""
     name, source = record.method, record.provenance.method_source
-    if record.family in FAMILIES and name in catalogue.method_files(record.family):
+    if name in catalogue.method_files(record.family):
         others = [catalogue.bundled_method(name, record.family).defaults]
     else:
         others = [other.params for other in siblings if other.provenance.method_source == source]

@@ -2,12 +2,15 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import reduce
+from statistics import fmean
 
 import numpy as np
 
+from consolibench.core.cost import in_turn
 from consolibench.core.entries import (
     Entry,
     Origin,
@@ -30,6 +33,16 @@ def join_sweeps(tables: Iterable[list[Entry]]) -> list[list[Entry]]:
         for entry in entries:
             joined[_sweep_key(entry)][entry_key(_without_sweep(entry.first))].append(entry)
     return [[_join(parts) for parts in table.values()] for table in joined.values()]
+
+
+def as_parts(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """A table for each part of a sweep, in its order. Any other table stays as it is."""
+    if not entries[0].parts:
+        return [list(entries)]
+    (values,) = entries[0].first.task_sweep.values()
+    parts = [replace(p, name=e.name, settings=e.settings) for e in entries for p in e.parts]
+    tables = ([part for part in parts if swept_value(part) == value] for value in values)
+    return [table for table in tables if table]
 
 
 def _sweep_key(entry: Entry) -> str:
@@ -89,14 +102,23 @@ def _without_sweep(record: Record) -> Record:
 
 def _mean(records: Sequence[Record]) -> Record:
     first = records[0]
-    metrics = {
-        name: float(np.mean([record.metrics[name] for record in records]))
-        for name in first.metrics
-        if all(name in record.metrics for record in records)
-    }
     items = {
         name: Items.pack(np.mean([record.items[name].unpack() for record in records], axis=0))
-        for name in first.items
+        for name, kept in first.items.items()
+        if all(
+            name in record.items and record.items[name].count == kept.count for record in records
+        )
     }
-    scores = {"metrics": metrics, "items": items, "curves": {}, "diagnostics": {}}
+    scores = {
+        "metrics": _means([record.metrics for record in records]),
+        "diagnostics": _means([record.diagnostics for record in records]),
+        "items": items,
+        "curves": {},
+        "cost": reduce(in_turn, (record.cost for record in records)),
+    }
     return _without_sweep(first).model_copy(update=scores)
+
+
+def _means(parts: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    return {name: fmean(part[name] for part in parts) for name in shared}

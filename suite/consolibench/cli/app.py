@@ -9,12 +9,15 @@ import typer
 
 from consolibench.cli import (
     check,
+    claims,
+    compare,
     data,
     doctor,
     leaderboard,
     listing,
     new,
     plot,
+    reproduce,
     run,
     show,
     submit,
@@ -27,7 +30,10 @@ from consolibench.core.errors import UsageError, one_line
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command("run")(run.run)
 app.command("leaderboard")(leaderboard.leaderboard)
+app.command("compare")(compare.compare)
 app.command("plot")(plot.plot)
+app.command("claims")(claims.claims)
+app.command("reproduce")(reproduce.reproduce)
 app.command("list")(listing.listing)
 app.command("show")(show.show)
 app.command("data")(data.data)

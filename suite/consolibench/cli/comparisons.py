@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from consolibench.cli.scores import cell
+from consolibench.board.sheets import cell
 from consolibench.cli.terminal import new_table, out
 from consolibench.core.entries import Entry, task_label
 from consolibench.core.estimate import Estimate

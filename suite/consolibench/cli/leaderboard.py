@@ -1,42 +1,82 @@
 """`bench leaderboard`."""
 
-import json
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from consolibench.cli import options
-from consolibench.cli.terminal import err
+from consolibench.cli.terminal import err, print_command
+from consolibench.core.errors import UsageError, one_line
 
 
 class Format(StrEnum):
-    """The forms that a board is printed in."""
+    """The forms that a board takes."""
 
     TABLE = "table"
+    MARKDOWN = "markdown"
+    CSV = "csv"
     JSON = "json"
+    LATEX = "latex"
+    HTML = "html"
+
+
+_SUFFIXES = {".md": Format.MARKDOWN, ".csv": Format.CSV, ".json": Format.JSON, ".tex": Format.LATEX}
 
 
 def leaderboard(
-    task: Annotated[
-        list[str] | None, Option(metavar="NAME|FILE", help="Default: all that have results.")
+    task: options.Tasks = None,
+    form: Annotated[
+        Format | None,
+        Option("--format", case_sensitive=False, help="Default: by --output's suffix, or table."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option(metavar="PATH", help="A file; for html a folder, `site` by default.")
     ] = None,
     protocol: options.Protocol = "standard",
     out: options.Out = options.RUNS,
-    form: Annotated[Format, Option("--format", case_sensitive=False)] = Format.TABLE,
 ) -> None:
-    """Show each task's methods, best first, from your runs and the published ones."""
+    """Rank each task's methods, from your runs and the published ones."""
+    from consolibench.board.leaderboard import build_leaderboard
     from consolibench.board.missing import Invocation
-    from consolibench.board.tables import build_leaderboard
     from consolibench.cli.scores import print_table
+    from consolibench.core.lazy import resolve
     from consolibench.core.workspace import Workspace
 
-    tables = build_leaderboard(options.names(task), protocol, Workspace.locate(out))
-    if not tables:
+    form = form or _SUFFIXES.get(output.suffix.lower() if output else "", Format.TABLE)
+    if output and form is Format.TABLE:
+        raise UsageError("--output needs a --format: markdown, csv, json, latex or html.")
+    invocation = Invocation(options.names(task), out=out)
+    board = build_leaderboard(invocation.tasks, protocol, Workspace.locate(out))
+    if not board.tables:
         err.print(f"There are no {protocol} results in {out} yet; `bench run` makes some.")
-    if form is Format.JSON:
-        typer.echo(json.dumps([row for table in tables for row in table.as_data()], indent=1))
+
+    if form is Format.TABLE:
+        for table in board.tables:
+            print_table(table, invocation)
+        for absent in board.not_run if board.tables else ():
+            print_command(
+                f"{absent.name} is not run", invocation.every_baseline(absent.name, protocol)
+            )
+    elif form is Format.HTML:
+        from consolibench.board.site.pages import write_site
+
+        typer.echo(write_site(board, invocation, output or Path("site")))
     else:
-        for table in tables:
-            print_table(table, Invocation(options.names(task), out=out))
+        _put(resolve(f"consolibench.board.formats:as_{form}")(board, invocation), output)
+
+
+def _put(text: str, output: Path | None) -> None:
+    if output is None:
+        typer.echo(text, nl=False)
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {output} ({one_line(error)}); choose another --output."
+        ) from error
+    typer.echo(output)

@@ -30,6 +30,15 @@ Device = Annotated[
     str,
     Option("--device", metavar="NAME", parser=str.lower, help="auto, or any of torch's: cuda:1."),
 ]
+Tasks = Annotated[
+    list[str] | None,
+    Option("--task", metavar="NAME|FILE", help="Tasks or families. Default: all with results."),
+]
+Seeds = Annotated[
+    int | None,
+    Option("--seeds", metavar="N", help="Run seeds 0 to N−1. Default: the protocol's count."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Leave MLflow alone.")]
 
 _CONTAINER = "Container and cluster"

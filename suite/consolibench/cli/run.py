@@ -15,9 +15,7 @@ def run(
     ],
     task: Annotated[list[str], Option(metavar="NAME|FILE", help="Tasks, separated by commas.")],
     protocol: options.Protocol = "standard",
-    seeds: Annotated[
-        int | None, Option(metavar="N", help="Run seeds 0 to N−1. Default: the protocol's count.")
-    ] = None,
+    seeds: options.Seeds = None,
     seed: Annotated[int | None, Option(metavar="K", help="Run this seed alone.")] = None,
     assignments: Annotated[
         list[str] | None,

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from consolibench.board.missing import Invocation
-from consolibench.board.tables import summarise
+from consolibench.board.recap import recap
 from consolibench.cli.scores import print_table
-from consolibench.cli.terminal import complain, err, out
+from consolibench.cli.terminal import complain, err, print_command
 from consolibench.core.entries import entry_key, task_label
 from consolibench.core.records import Record
 from consolibench.core.store import TRACEBACK, RunStore
@@ -15,11 +15,10 @@ from consolibench.core.workspace import Workspace
 
 def print_summary(records: Sequence[Record], workspace: Workspace, invocation: Invocation) -> None:
     """A table for each task, and the commands for the comparisons that are missing."""
-    for table in summarise(records, workspace, invocation.tasks):
-        print_table(table, invocation)
+    for table in recap(records, workspace, invocation.tasks):
+        print_table(table, invocation, brief=True)
         if any(row.parts or row.standing for row in table.rows):
-            out.print("To draw it among the others: ", end="")
-            out.print(invocation.plot_command(table.first), style="cyan", soft_wrap=True)
+            print_command("To draw it among the others", invocation.plot_command(table.first))
 
 
 def print_failures(records: Sequence[Record], workspace: Workspace | None) -> None:

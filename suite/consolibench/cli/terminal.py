@@ -28,6 +28,12 @@ def new_table(*headers: str) -> Table:
     return table
 
 
+def print_command(lead: str, command: str) -> None:
+    """A command to copy, which is never broken across lines."""
+    out.print(f"{lead}: ", end="")
+    out.print(command, style="cyan", soft_wrap=True)
+
+
 def print_facts(facts: Iterable[tuple[str, str]]) -> None:
     """Names and values, in two columns."""
     table = Table.grid(padding=(0, 2))

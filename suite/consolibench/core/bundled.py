@@ -1,5 +1,6 @@
 """The folders that ship inside the package, wherever it is installed."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
@@ -12,4 +13,5 @@ def bundled(name: Literal["tasks", "baselines", "submissions", "results"]) -> Pa
 
 def here_and_bundled(name: Literal["submissions", "results"]) -> list[Path]:
     """The working folder's, which commands write to, and the package's. In a clone they are one."""
-    return list(dict.fromkeys([Path(name).resolve(), bundled(name).resolve()]))
+    theirs = os.environ.get("BENCH_RESULTS") if name == "results" else None
+    return list(dict.fromkeys([Path(name).resolve(), Path(theirs or bundled(name)).resolve()]))

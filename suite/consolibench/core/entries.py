@@ -1,15 +1,22 @@
 """Records grouped as tables and figures show them."""
 
-import json
+import logging
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
+from consolibench.core.errors import first_fault
 from consolibench.core.hashing import digest
 from consolibench.core.records import Basis, Record, Run
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Origin(StrEnum):
@@ -66,13 +73,22 @@ class Entry:
 
     def values_or_diagnostics(self, name: str) -> list[float]:
         """A metric or a diagnostic, for the seeds that have it."""
-        held = (record.diagnostics | record.metrics for record in self.records)
-        return [known[name] for known in held if name in known]
+        held = (record.metrics.get(name, record.diagnostics.get(name)) for record in self.records)
+        return [value for value in held if value is not None]
 
-    def artefacts(self, name: str) -> list[Any]:
-        """The JSON file of that name beside each record, wherever it has been kept."""
-        paths = (folder / name for folder in self.folders)
-        return [json.loads(path.read_bytes()) for path in paths if path.exists()]
+    def has_artefact(self, name: str) -> bool:
+        """Whether a file of that name has been kept for the first seed, in every part."""
+        return all((part.folders[0] / name).exists() for part in self.parts or [self])
+
+    def artefacts(self, name: str, content: type[T]) -> list[T]:
+        """That JSON file of each seed that has kept it. A damaged one is named and passed over."""
+        found, reader = [], TypeAdapter(content)
+        for path in filter(Path.exists, (folder / name for folder in self.folders)):
+            try:
+                found.append(reader.validate_json(path.read_bytes()))
+            except ValidationError as error:
+                log.warning("Skipped %s, which is damaged: %s.", path, first_fault(error))
+        return found
 
 
 def table_key(run: Run) -> str:

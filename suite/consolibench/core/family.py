@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any, ClassVar
 
+from consolibench.core.claims import Claim, PaperFigure
 from consolibench.core.devices import AUTO
 from consolibench.core.entries import Entry
 from consolibench.core.errors import unknown
 from consolibench.core.estimate import Estimate
-from consolibench.core.methods import MethodSpec
 from consolibench.core.records import Record
 from consolibench.core.tasks import Schema, Task
 from consolibench.core.work import Job, Request
@@ -28,6 +29,7 @@ class Column:
     percent: bool = True
     higher_is_better: bool = True
     digits: int = 2
+    scientific: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Ranking:
     score: Column
     validation: Column | None  # chooses among a method's settings; without it all are shown
     beside: tuple[Column, ...] = ()
+    diagnostics: tuple[Column, ...] = ()  # on the leaderboard too, where a record has them
+    unranked: tuple[str, ...] = ("reference",)  # the roles that are shown without a rank
     declared: tuple[str, ...] = ()  # declarations that are shown, and make entries of their own
     seeds: int | None = None  # if set, later seeds are for development, and on no board
     division: str = ""  # entries of different divisions are compared, but ranked apart
@@ -46,6 +50,11 @@ class Ranking:
     def columns(self) -> list[Column]:
         """All that a row shows or is chosen by, the score first."""
         return [self.score, *filter(None, [self.validation]), *self.beside]
+
+    @property
+    def explaining(self) -> list[Column]:
+        """The metrics that explain a score. Each can be gamed, so none decides a rank."""
+        return [*self.beside, *self.diagnostics]
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class Companion:
 class Family(ABC):
     """What `cli`, `board` and `execution` know of a family. Importing one must not load torch."""
 
+    description: ClassVar[str]
     # What a method declares as class attributes, with the defaults. A field may stand for one.
     declarations_type: ClassVar[type[Schema]]
     # Raised whenever a change to the family's code moves its numbers. Golden tests guard it.
@@ -77,6 +87,21 @@ class Family(ABC):
     libraries: ClassVar[tuple[str, ...]] = ()  # besides torch, those whose versions a record keeps
     method_libraries: ClassVar[tuple[str, ...]] = ()  # those that a method's container needs
     submitted_on: ClassVar[tuple[str, ...]]  # the tasks of a submission, unless it names others
+    summary_tasks: ClassVar[tuple[str, ...]]  # those that the family's summary is the mean over
+    summary_metric: ClassVar[str]  # what that mean is called
+    demonstrations: ClassVar[tuple[str, ...]] = ()  # tasks that are on no published board
+
+    @property
+    def claims(self) -> Sequence[Claim]:
+        """Those of its paper, from `claims.py` beside `family.py`."""
+        claims: Sequence[Claim] = self._sibling("claims").CLAIMS
+        return claims
+
+    @property
+    def paper_figures(self) -> Sequence[PaperFigure]:
+        """What `bench reproduce` draws, from `paper.py`."""
+        figures: Sequence[PaperFigure] = self._sibling("paper").FIGURES
+        return figures
 
     @abstractmethod
     def task_type(self, content: Mapping[str, Any]) -> type[Task]:
@@ -110,7 +135,7 @@ class Family(ABC):
     def companions(self, record: Record) -> dict[str, Companion]:
         """The record's `ablation` and `control`, where it has them."""
 
-    def misfit(self, task: Any, method: MethodSpec, declarations: Mapping[str, Any]) -> str | None:
+    def misfit(self, task: Any, declarations: Mapping[str, Any]) -> str | None:
         """Why a method of this family does not apply to a task, if it does not."""
         return None
 
@@ -125,6 +150,9 @@ class Family(ABC):
     def standing(self, entry: Entry, table: Sequence[Entry]) -> Mapping[str, Estimate]:
         """Further columns for an entry's row, which depend on the others in its table."""
         return {}
+
+    def _sibling(self, module: str) -> ModuleType:
+        return import_module(f"..{module}", type(self).__module__)
 
 
 @cache

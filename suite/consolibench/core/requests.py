@@ -133,16 +133,17 @@ def _methods(references: Sequence[str], task: Task) -> Iterator[MethodSpec]:
     """The methods asked for. `all` leaves out those that do not apply; naming one is a mistake."""
     for reference in references:
         if reference.lower() == "all":
-            yield from _applicable(task)
+            yield from applicable(task)
             continue
         method = catalogue.find_method(reference, task.family)
         if reason := _misfit(task, method):
-            fitting = ", ".join(other.name for other in _applicable(task))
+            fitting = ", ".join(other.name for other in applicable(task))
             raise UsageError(f"{method.name} cannot run on {task.name}: {reason}; try {fitting}.")
         yield method
 
 
-def _applicable(task: Task) -> list[MethodSpec]:
+def applicable(task: Task) -> list[MethodSpec]:
+    """The baselines that `--method all` stands for."""
     methods = (
         catalogue.bundled_method(n, task.family) for n in catalogue.method_files(task.family)
     )
@@ -152,7 +153,7 @@ def _applicable(task: Task) -> list[MethodSpec]:
 def _misfit(task: Task, method: MethodSpec) -> str | None:
     if method.family != task.family:
         return f"it is a method of the {method.family} family, not of {task.family}"
-    return load_family(task.family).misfit(task, method, declarations(method, method.defaults))
+    return load_family(task.family).misfit(task, declarations(method, method.defaults))
 
 
 def _check_names(sweep: Sweep, pairs: Sequence[tuple[Task, MethodSpec]]) -> None:

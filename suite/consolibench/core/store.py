@@ -62,9 +62,11 @@ def read_record(path: Path) -> Record | None:
     try:
         return Record.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        log.warning(
-            "Skipped %s, which is not a record of this version: %s.", path, first_fault(error)
-        )
+        fault = error.errors()[0]
+        if fault["loc"] == ("format",) and isinstance(fault["input"], int) and fault["input"] > 1:
+            log.warning("Skipped %s, which is of a newer format; upgrade consolibench.", path)
+        else:
+            log.warning("Skipped %s, which is not a record: %s.", path, first_fault(error))
     except OSError as error:
         log.warning("Skipped %s: %s.", path, one_line(error))
     return None

@@ -7,7 +7,6 @@ from pydantic import model_validator
 
 from consolibench.core.errors import unknown
 from consolibench.core.family import Column, Companion, Family, Plot, Ranking
-from consolibench.core.methods import MethodSpec
 from consolibench.core.records import Record
 from consolibench.core.tasks import Schema
 from consolibench.core.work import Job, Request
@@ -31,11 +30,13 @@ class Declarations(Schema):
 
 
 class Episodic(Family):
-    """Learning the structure of a set of tasks, met one block at a time."""
+    """Implements `Family`."""
 
+    description = "Learning the structure of a set of tasks, met one block at a time."
     declarations_type = Declarations
     revision = 1
-    submitted_on = ("ring", "ring-hard", "compositional")
+    submitted_on = summary_tasks = ("ring", "ring-hard", "compositional")
+    summary_metric = "accuracy"  # on the holdout tasks of a ring, and in the compositional probe
     figures: ClassVar = {
         name: Plot(f"consolibench.episodic.figures:{name}")
         for name in ("learning", "accuracy", "geometry", "rdm", "pca", "memory")
@@ -53,9 +54,7 @@ class Episodic(Family):
     def prepare(self, task: EpisodicTask, workspace: Workspace) -> dict[str, str]:
         return {"source": "generated for each run; there is nothing to fetch"}
 
-    def misfit(
-        self, task: EpisodicTask, method: MethodSpec, declarations: Mapping[str, Any]
-    ) -> str | None:
+    def misfit(self, task: EpisodicTask, declarations: Mapping[str, Any]) -> str | None:
         world = declarations["world"]
         return None if world in (None, task.world) else f"it is made for the {world} world"
 
@@ -70,9 +69,12 @@ class Episodic(Family):
 
     def ranking(self, record: Record) -> Ranking:
         trained, holdout = Column("trained_accuracy"), Column("holdout_accuracy")
+        geometry = tuple(Column(n, percent=False) for n in ("ccgp", "rdm_correlation", "drift"))
         if _is_compositional(record):
-            return Ranking(Column("probe_accuracy"), None, (trained, holdout), seeds=BLOCK)
-        return Ranking(holdout, None, (trained,), seeds=BLOCK)
+            return Ranking(
+                Column("probe_accuracy"), None, (trained, holdout), geometry, seeds=BLOCK
+            )
+        return Ranking(holdout, None, (trained,), geometry, seeds=BLOCK)
 
     def companions(self, record: Record) -> dict[str, Companion]:
         control = "gru-tuned" if _is_compositional(record) else "logistic"

@@ -169,7 +169,7 @@ def _bars(tables: Tables, titles: dict[str, str], scale: int, text: str) -> Draw
 def _having(tables: Tables, has: Callable[[Details], bool]) -> Shown:
     shown = []
     for entries in tables:
-        loaded = ((e, [Details.model_validate(d) for d in e.artefacts(DETAILS)]) for e in entries)
+        loaded = ((e, e.artefacts(DETAILS, Details)) for e in entries)
         shown.append([(entry, seeds) for entry, seeds in loaded if seeds and has(seeds[0])])
     return [table for table in shown if table]
 

@@ -15,6 +15,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from consolibench.core.lazy import resolve
 from consolibench.core.portable import PORTABLE
 
 MAX_JSON_BYTES = 1 << 28  # toward the method, whose source travels as JSON
@@ -104,13 +105,18 @@ def _rebuild(tree: Any, tensors: dict[str, Tensor], trusted: bool) -> Any:
             return rebuilt if kind == "list" else tuple(rebuilt)
         case ["dict", dict(content)]:
             return {key: _rebuild(item, tensors, trusted) for key, item in content.items()}
-        case ["dataclass", name, content] if is_dataclass(PORTABLE[name]):
+        case ["dataclass", name, content] if is_dataclass(_portable(name, trusted)):
             return PORTABLE[name](**_rebuild(content, tensors, trusted))
         case ["module", name, config, weights, training, frozen] if trusted:
-            with torch.random.fork_rng(
-                devices=[]
-            ):  # the initial weights are not the method's draws
-                module = PORTABLE[name](**config)
+            # The initial weights are not among the method's draws.
+            with torch.random.fork_rng(devices=[]):
+                module = _portable(name, trusted)(**config)
             module.load_state_dict(_rebuild(weights, tensors, trusted))
             return module.train(training).requires_grad_(not frozen)
     raise ValueError("it holds something other than tensors and plain data")
+
+
+def _portable(name: str, trusted: bool) -> Any:
+    if trusted and name not in PORTABLE:  # the method's file need not have imported it
+        resolve(name)
+    return PORTABLE[name]

@@ -43,8 +43,9 @@ class Declarations(Schema):
 
 
 class Language(Family):
-    """Consolidation of a language model's cache of keys and values, line by line."""
+    """Implements `Family`."""
 
+    description = "Consolidation of a language model's cache of keys and values, line by line."
     declarations_type = Declarations
     revision = REVISION
     figures: ClassVar = {
@@ -62,6 +63,8 @@ class Language(Family):
     libraries = ("transformers", "peft", "lm_eval")
     method_libraries = ("transformers", "peft")
     submitted_on = ("gsm8k",)
+    summary_tasks = ("gsm8k", "math")  # the others' references are bare answers
+    summary_metric = "test_loss"
 
     def task_type(self, content: Mapping[str, Any]) -> type[LanguageTask]:
         data = content.get("data")
@@ -112,7 +115,14 @@ class Language(Family):
             for name in ("test_loss", "val_loss", "gap")
         )
         beside = (gap, Column("accuracy", digits=1))
-        return Ranking(test, validation, beside, notes=tuple(_notes(record)))
+        motion = (
+            Column("key_drift", percent=False, digits=1, scientific=True),
+            Column("value_drift", percent=False, digits=1, scientific=True),
+            Column("global_update_fraction", percent=False),
+        )
+        # A control changes the backbone, which an entry may not.
+        notes = tuple(_notes(record))
+        return Ranking(test, validation, beside, motion, unranked=("control",), notes=notes)
 
     def companions(self, record: Record) -> dict[str, Companion]:
         named = {"ablation": record.declarations["ablation"], "control": CONTROL}

@@ -169,7 +169,7 @@ def _having(tables: Tables, wanted: Callable[[Entry], bool]) -> Shown:
         [
             (entry, seeds)
             for entry in filter(wanted, entries)
-            if (seeds := list(map(Details.model_validate, entry.artefacts(DETAILS))))
+            if (seeds := entry.artefacts(DETAILS, Details))
         ]
         for entries in tables
     ]

@@ -85,7 +85,7 @@ def _unlisted(method: MethodSpec, card: Card) -> list[str]:
 def _trials(method: MethodSpec, workspace: Workspace) -> Iterator[Request]:
     family, declared = load_family(method.family), declarations(method, method.defaults)
     for task, protocol in family.trials(workspace).items():
-        if not family.misfit(catalogue.find_task(task), method, declared):
+        if not family.misfit(catalogue.find_task(task), declared):
             for request in build_requests([method.path], [task], protocol=protocol, seed=0):
                 yield replace(request, since=math.inf)  # so that it learns afresh, both times
 

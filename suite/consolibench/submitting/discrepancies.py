@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from consolibench.board.comparison import difference
 from consolibench.board.origins import Stored
 from consolibench.board.selection import group
 from consolibench.board.tables import ranking_of
@@ -12,6 +11,7 @@ from consolibench.core.entries import Entry, entry_key
 from consolibench.core.estimate import Estimate
 from consolibench.core.family import Column, Ranking
 from consolibench.core.records import Record
+from consolibench.metrics.samples import Sample
 
 LEVEL = 0.99
 
@@ -51,7 +51,7 @@ def compare(reproduced: Sequence[Record], claimed: Sequence[Stored]) -> Iterator
             for claim, truth in _differing(ours, theirs, ranking.score)
         ]
         differing.sort(key=lambda seed: -abs(seed[1] - seed[2]))
-        excess = difference(theirs, ours, metric, LEVEL)
+        excess = _excess(ours, theirs, metric, LEVEL)
         yield Comparison(ours, theirs, ranking.score, excess, tuple(differing), tuple(faults))
 
 
@@ -59,12 +59,16 @@ def _faults(ours: Entry, theirs: Entry, column: Column, ranking: Ranking) -> Ite
     metric, rounding = column.metric, _rounding(column)
     # The other columns together get as much room for false alarms as the score.
     level = LEVEL if column == ranking.score else 1 - (1 - LEVEL) / (len(ranking.columns) - 1)
-    excess = difference(theirs, ours, metric, level)
+    excess = _excess(ours, theirs, metric, level)
     if excess and excess.margin is not None and abs(excess.mean) > excess.margin + rounding:
         yield f"the {level:.1%} interval of the difference in {metric} excludes zero"
     for claim, truth in _differing(ours, theirs, column):
         if _was_edited(claim, truth, metric, rounding):
             yield f"the {metric} of seed {claim.seed} does not follow from the rest of its record"
+
+
+def _excess(ours: Entry, theirs: Entry, metric: str, level: float) -> Estimate | None:
+    return Sample.of(theirs, metric).minus(Sample.of(ours, metric), level)
 
 
 def _differing(ours: Entry, theirs: Entry, column: Column) -> list[tuple[Record, Record]]:

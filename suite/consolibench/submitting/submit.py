@@ -22,7 +22,7 @@ def requests_of(submission: Submission, tasks: Sequence[str], protocol: str) -> 
     tasks = tasks or [
         name
         for name in family.submitted_on
-        if not family.misfit(catalogue.bundled_task(name), method, declared)
+        if not family.misfit(catalogue.bundled_task(name), declared)
     ]
     return build_requests([method.path], tasks, protocol=protocol)
 

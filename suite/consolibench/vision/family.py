@@ -9,7 +9,6 @@ from consolibench.core.entries import Entry
 from consolibench.core.errors import UsageError
 from consolibench.core.estimate import Estimate
 from consolibench.core.family import Column, Companion, Family, Plot, Ranking
-from consolibench.core.methods import MethodSpec
 from consolibench.core.records import Record
 from consolibench.core.requests import task_sweep
 from consolibench.core.tasks import Schema
@@ -44,11 +43,14 @@ class Declarations(Schema):
 
 
 class Vision(Family):
-    """Consolidation of the traces that a frozen autoencoder made of images."""
+    """Implements `Family`."""
 
+    description = "Consolidation of the traces that a frozen autoencoder made of images."
     declarations_type = Declarations
     revision = 1
-    submitted_on = ("cifar10", "mnist", "fashion-mnist")
+    submitted_on = summary_tasks = ("cifar10", "mnist", "fashion-mnist")
+    summary_metric = "test_accuracy"
+    demonstrations = ("digits",)
     figures: ClassVar = {
         "capacity": Plot(
             f"{_FIGURES}.capacity:capacity", "results at several values of task.latent"
@@ -81,9 +83,7 @@ class Vision(Family):
             )
         return OwnImagesTask if "images" in keys else OwnTracesTask
 
-    def misfit(
-        self, task: VisionTask, method: MethodSpec, declarations: Mapping[str, Any]
-    ) -> str | None:
+    def misfit(self, task: VisionTask, declarations: Mapping[str, Any]) -> str | None:
         if isinstance(task, OwnTracesTask) and declarations["needs"] != "traces":
             return f"it needs the {declarations['needs']}, and this task has traces alone"
         return None
@@ -122,6 +122,12 @@ class Vision(Family):
             Column("test_accuracy"),
             Column("val_accuracy"),
             beside=(Column("gap"),),
+            diagnostics=(
+                Column("gap_seen"),
+                Column("shift_accuracy"),
+                Column("mi_input", percent=False, digits=1),
+                Column("mi_conditional", percent=False, digits=1),
+            ),
             declared=("labels",),
             division="open" if record.declarations.get("needs") == "pixels" else "",
         )

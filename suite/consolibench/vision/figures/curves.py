@@ -88,5 +88,6 @@ def _by_step(tables: Tables, titles: dict[str, tuple[str, int]]) -> Drawing:
 
 def _first_loops(entry: Entry) -> list[list[dict[str, float]]]:
     """For each seed, the method's first training loop, or the readout's if it trains nothing."""
-    histories = (history["method"] or history["readout"] for history in entry.artefacts(HISTORY))
+    found = entry.artefacts(HISTORY, dict[str, list[dict[str, float]]])
+    histories = (history.get("method") or history.get("readout", []) for history in found)
     return [[row for n, row in enumerate(rows, 1) if row.get("epoch") == n] for rows in histories]

@@ -15,19 +15,18 @@ from consolibench.vision.norms import NORMS, Norms
 
 def norms(tables: Tables) -> Drawing | None:
     """Figure 4c: the norms of the test traces, before and after consolidation."""
-    shown = [e for entries in tables for e in entries if (e.folders[0] / NORMS).exists()]
+    firsts = (entry.only({entry.first.seed}) for entries in tables for entry in entries)
+    shown = [(entry, found) for entry in firsts for found in entry.artefacts(NORMS, Norms)]
     if not shown:
         return None
     figure, panels = grid(math.ceil(len(shown) / 3), min(3, len(shown)), size=(3.6, 2.2))
     rows = []
-    for entry, axes in zip(shown, panels.flat, strict=False):
-        found = Norms.model_validate_json((entry.folders[0] / NORMS).read_bytes())
+    for (entry, found), axes in zip(shown, panels.flat, strict=False):
         edges = np.linspace(found.low, found.high, len(found.first) + 1)
         for label, counts, hue in (("before", found.first, "C1"), ("after", found.last, "C4")):
             axes.stairs(counts, edges, fill=True, alpha=0.55, color=hue, label=label)
             for low, high, count in zip(edges, edges[1:], counts, strict=False):
-                point = numbers(entry, f"traces_{label}", (count, None), low=low, high=high)
-                rows.append(point | {"seeds": 1})
+                rows.append(numbers(entry, f"traces_{label}", (count, None), low=low, high=high))
         before, *_, after = entry.first.curves["trace_norm"]
         title = f"{task_label(entry.first)}: {entry.label}\nmean {before:.3g} → {after:.3g}"
         axes.set_title(title, fontsize=9, parse_math=False)
@@ -42,7 +41,7 @@ def norms(tables: Tables) -> Drawing | None:
 
 def dreams(tables: Tables) -> Drawing | None:
     """Figure 3c: noisy test images, above what their traces decode to."""
-    shown = [[e for e in entries if (e.folders[0] / DREAMS).exists()] for entries in tables]
+    shown = [[e for e in entries if e.has_artefact(DREAMS)] for entries in tables]
     if not (shown := [*filter(None, shown)]):
         return None
     heights = [2.4 + len(entries) for entries in shown]

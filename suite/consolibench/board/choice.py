@@ -1,36 +1,17 @@
-"""Scores and paired differences of entries."""
+"""Which setting stands for a method."""
 
 from collections.abc import Iterable
-
-import numpy as np
+from statistics import fmean
 
 from consolibench.core.entries import Entry
-from consolibench.core.estimate import Estimate
 from consolibench.core.family import Column, Companion, Ranking
-from consolibench.metrics.intervals import paired_interval
 
 ENOUGH_SEEDS = 5
 
 
-def difference(entry: Entry, other: Entry, metric: str, level: float = 0.95) -> Estimate | None:
-    """`entry` minus `other`, paired by item over the seeds that they share, if they share any."""
-    theirs = {record.seed: record for record in other.records}
-    pairs = [(record, theirs[record.seed]) for record in entry.records if record.seed in theirs]
-    if not pairs:
-        return None
-    by_seed = [a.metrics[metric] - b.metrics[metric] for a, b in pairs]
-    counts = {r.items[metric].count for pair in pairs for r in pair if metric in r.items}
-    by_item = [
-        a.items[metric].unpack() - b.items[metric].unpack()
-        for a, b in pairs
-        if metric in a.items.keys() & b.items.keys() and len(counts) == 1
-    ]
-    return paired_interval(by_seed, np.mean(by_item, axis=0) if by_item else [], level)
-
-
-def merit(entry: Entry, column: Column) -> float:
+def _merit(entry: Entry, column: Column) -> float:
     """An entry's mean, signed so that more is better."""
-    mean = float(np.mean(entry.values(column.metric)))
+    mean = fmean(entry.values(column.metric))
     return mean if column.higher_is_better else -mean
 
 
@@ -50,7 +31,7 @@ def choose(settings: Iterable[Entry], ranking: Ranking) -> Entry | None:
     if (column := ranking.validation) is None:
         return min(rivals, key=lambda entry: len(entry.settings))
     shared = set.intersection(*(entry.seeds for entry in rivals))
-    return max(rivals, key=lambda entry: merit(entry.only(shared or entry.seeds), column))
+    return max(rivals, key=lambda entry: _merit(entry.only(shared or entry.seeds), column))
 
 
 def find_companion(

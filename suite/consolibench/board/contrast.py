@@ -1,0 +1,162 @@
+"""Any two entries against each other."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+from consolibench.board.choice import choose
+from consolibench.board.leaderboard import Board
+from consolibench.board.rows import Row, Table
+from consolibench.board.sheets import cell
+from consolibench.board.tables import Pool, ranking_of
+from consolibench.core import catalogue
+from consolibench.core.entries import Entry, spell_value, table_key
+from consolibench.core.errors import UsageError, printable, unknown
+from consolibench.core.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A table of two rows, and the first less the second."""
+
+    table: Table
+    difference: Estimate
+    seeds: int  # that both have
+
+    @property
+    def sentence(self) -> str:
+        """One that can be quoted as it stands."""
+        (a, b), column = self.table.rows, self.table.ranking.score
+        mean, margin = self.difference
+        size, low, high = (
+            cell(Estimate(value, None), column, sign)
+            for value, sign in (
+                (abs(mean), ""),
+                (mean - (margin or 0), "+"),
+                (mean + (margin or 0), "+"),
+            )
+        )
+        unit, percent = (" points", "%") if column.percent else ("", "")
+        ours, theirs = (cell(self._score(row), column) + percent for row in (a, b))
+        where = self.table.title.rpartition("; " if self.table.over else ", ")[0]
+        if self.table.over:
+            where = f"the mean of {', '.join(self.table.over)}"
+        text = (
+            f"On {where} under the {self.table.first.protocol} protocol, the "
+            f"{column.metric.replace('_', ' ')} of {a.entry.label} ({ours}) is {size}{unit} "
+            f"{'below' if mean < 0 else 'above'} that of {b.entry.label} ({theirs})"
+        )
+        if margin is None:
+            text += "; one seed gives no interval, so this may be chance"
+        else:
+            text += f"; the 95% interval is {low} to {high} over {self.seeds} paired seeds, so "
+            winner = a if (mean > 0) == column.higher_is_better else b
+            better = f"{winner.entry.label} is the better"
+            text += better if abs(mean) > margin else "the two cannot be told apart"
+        for name in self.table.ranking.declared:
+            first, second = (row.entry.first.declarations.get(name) for row in (a, b))
+            if first != second:
+                text += f", but their {name} differ ({first} against {second})"
+        return printable(text) + "."
+
+    def as_data(self) -> dict[str, Any]:
+        """As JSON takes it."""
+        a, b = self.table.as_data()
+        difference = self.difference._asdict()
+        return {
+            "sentence": self.sentence,
+            "difference": difference,
+            "seeds": self.seeds,
+            "a": a,
+            "b": b,
+        }
+
+    def _score(self, row: Row) -> Estimate:
+        """On the shared seeds, so that the sentence adds up."""
+        shared = frozenset.intersection(*(r.sample.seeds for r in self.table.rows if r.sample))
+        assert row.sample
+        return Estimate(float(row.sample.on(shared).mean()), None)
+
+
+def contrasts(first: str, second: str, board: Board) -> list[Contrast]:
+    """On each table that has both. Each is a method's name or file, perhaps with settings."""
+    pools = {table_key(entries[0].first): Pool(entries) for entries in board.entries}
+    found, seen = [], set()
+    for table in board.tables:
+        key = table.title if table.over else table_key(table.first)
+        if key in seen:  # another division
+            continue
+        seen.add(key)
+        rows = [r for t in board.tables if t is table or _same(t, table) for r in t.rows]
+        sides = [_candidates(name, rows, pools.get(key)) for name in (first, second)]
+        pairs = [(a, b) for a, b in product(*sides) if a.entry is not b.entry]
+        for a, b in sorted(pairs, key=lambda pair: _remoteness(pair, table))[:1]:
+            if a.sample and b.sample and (difference := a.sample.minus(b.sample)):
+                pair = replace(
+                    table, rows=[replace(r, level_with_last=False) for r in (a, b)], missing=[]
+                )
+                found.append(Contrast(pair, difference, len(a.sample.seeds & b.sample.seeds)))
+    if not found:
+        raise _why_not(first, second, board)
+    return found
+
+
+def _same(one: Table, other: Table) -> bool:
+    return not (one.over or other.over) and table_key(one.first) == table_key(other.first)
+
+
+def _candidates(reference: str, rows: Sequence[Row], pool: Pool | None) -> list[Row]:
+    """The board's rows; or, for a setting that validation did not choose, a row without a rank."""
+    if found := [row for row in rows if row.sample and _is(row.entry, reference)]:
+        return found
+    settings = [e for e in pool.entries if _is(e, reference) and not e.lacks] if pool else []
+    best = settings and choose(settings, ranking_of(settings[0]))
+    return [pool.row(best)] if pool and best else []
+
+
+def _is(entry: Entry, reference: str) -> bool:
+    name, settings = _parse(reference)
+    held = {**entry.first.declarations, **entry.first.params}
+    return name in (entry.name, entry.first.method) and all(
+        key in held and _spells(text, held[key]) for key, text in settings.items()
+    )
+
+
+def _remoteness(pair: tuple[Row, Row], table: Table) -> tuple[int, int]:
+    """Like is compared with like, and then the settings nearest to the defaults."""
+    a, b = (row.entry for row in pair)
+    unlike = sum(a.first.declarations[n] != b.first.declarations[n] for n in table.ranking.declared)
+    return unlike, len(a.settings) + len(b.settings)
+
+
+def _why_not(first: str, second: str, board: Board) -> UsageError:
+    entries = [entry for table in board.entries for entry in table]
+    for reference in (first, second):
+        if not any(_is(entry, reference) for entry in entries):
+            name, settings = _parse(reference)
+            labels = {e.label for e in entries if e.first.method == name or not settings}
+            return unknown(f"entry among the {board.protocol} results", reference, labels)
+    return UsageError(
+        f"No table has two complete entries for {first} and {second} with a seed in common; run "
+        "both on the same task and seeds."
+    )
+
+
+@cache
+def _parse(reference: str) -> tuple[str, dict[str, str]]:
+    """Such as `dropout p=0.8`, as a board prints it."""
+    name, *settings = re.split(r"\s+(?=[\w-]+=)", reference.strip())
+    pairs = (setting.partition("=") for setting in settings)
+    method = name if "@" in name else catalogue.method_name(name)
+    return method, {key.replace("-", "_"): text for key, _, text in pairs}
+
+
+def _spells(text: str, value: object) -> bool:
+    with suppress(ValueError):
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return float(text) == value
+    return text.lower() == spell_value(value).lower()

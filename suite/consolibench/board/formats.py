@@ -1,0 +1,88 @@
+"""A board as Markdown, LaTeX, CSV or JSON. In each, a user's text stays text."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Sequence
+
+from tabulate import tabulate
+
+from consolibench.board import spreadsheet
+from consolibench.board.leaderboard import Board
+from consolibench.board.missing import Invocation
+from consolibench.board.sheets import Strip, sheet
+
+_LATEX_WIDTH = 92  # characters, in an article at \scriptsize
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "#$%&_{}"},
+        **{character: f"{{{character}}}" for character in "[]*`"},  # else \\ would take them
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "≈": r"$\approx$",
+        "–": "--",
+    }
+)
+
+
+def as_json(board: Board, invocation: Invocation) -> str:
+    """An array with an object for each row."""
+    return json.dumps([row for table in board.tables for row in table.as_data()], indent=1) + "\n"
+
+
+def as_csv(board: Board, invocation: Invocation) -> str:
+    """The rows of the JSON, flattened."""
+    return spreadsheet.as_csv([row for table in board.tables for row in table.as_data()])
+
+
+def as_markdown(board: Board, invocation: Invocation) -> str:
+    """As GitHub reads it."""
+    parts = []
+    for table in board.tables:
+        filled = sheet(table, invocation)
+        parts += [
+            f"### {_markdown(filled.title)}",
+            _tabulate(filled.strips, _markdown, "pipe"),
+            _markdown(" ".join(filled.notes)),
+            *(f"{_markdown(lead)}:\n\n    {command}" for lead, command in filled.commands),
+        ]
+    if board.not_run:
+        commands = (invocation.every_baseline(task.name, board.protocol) for task in board.not_run)
+        parts += ["### Not run", "\n".join(f"    {command}" for command in commands)]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_latex(board: Board, invocation: Invocation) -> str:
+    r"""A float for each table, to `\input`. It needs no package."""
+    lines = []
+    for table in board.tables:
+        filled = sheet(table, invocation)
+        lines += [r"\begin{table}[htbp]", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+        lines += [rf"\caption{{{_latex(' '.join([f'{filled.title}.', *filled.notes]))}}}"]
+        for block in filled.blocks(_LATEX_WIDTH):
+            lines += [r"\par\medskip", _tabulate(block, _latex, "latex_raw")]
+        lines += [r"\end{table}", ""]
+    return "\n".join(lines)
+
+
+def _tabulate(strips: Sequence[Strip], escape: Callable[[str], str], form: str) -> str:
+    return tabulate(
+        zip(*([escape(cell.text) for cell in strip.cells] for strip in strips), strict=True),
+        [escape(strip.heading) for strip in strips],
+        tablefmt=form,
+        colalign=["right" if strip.numeric else "left" for strip in strips],
+        disable_numparse=True,
+    )
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\|_*`~$\[\]#])", r"\\\1", html.escape(text, quote=False))
+
+
+def _latex(text: str) -> str:
+    return re.sub(r"(?<!\S)-(?=\d)", "$-$", text.translate(_LATEX))

@@ -1,0 +1,74 @@
+"""The papers' figures, by name."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from consolibench.board.evidence import Evidence
+from consolibench.board.sweeps import as_parts
+from consolibench.core import catalogue
+from consolibench.core.claims import PaperFigure, Runs
+from consolibench.core.drawing import Drawing
+from consolibench.core.errors import unknown
+from consolibench.core.family import FAMILIES, load_family
+from consolibench.core.lazy import resolve
+from consolibench.core.requests import build_requests
+from consolibench.core.work import Request
+
+log = logging.getLogger(__name__)
+
+
+def paper_figures() -> dict[str, tuple[str, PaperFigure]]:
+    """Each with its family, in the papers' order."""
+    found = ((name, figure) for name in FAMILIES for figure in load_family(name).paper_figures)
+    ordered = sorted(found, key=lambda pair: (pair[0] == "episodic", pair[1].name))
+    return {figure.name: (family, figure) for family, figure in ordered}
+
+
+def find_figure(reference: str) -> tuple[str, PaperFigure]:
+    """By its name, or by a number such as `2b` or `fig5` that only one paper has."""
+    known = paper_figures()
+    short = re.sub(r"^fig(ure)?-?|(?<=\d)[a-m]$", "", catalogue.plain_name(reference))
+    matches = [name for name in known if short in (name, name.partition("-")[2])]
+    if len(matches) != 1:
+        raise unknown("figure", reference, matches or known)
+    return known[matches[0]]
+
+
+def still_needed(
+    figure: PaperFigure, evidence: Evidence, seeds: int | None
+) -> Iterator[tuple[Runs, list[Request]]]:
+    """What lacks some of the first `seeds`, or of its protocol's, with the requests for those."""
+    for runs in figure.runs:
+        sweep = {name: [value] for name, value in runs.settings.items()}
+        requests = build_requests(
+            [runs.method], [runs.task], protocol=evidence.protocol, seeds=seeds, sweep=sweep
+        )
+        entries = evidence.find(runs) or []
+        if (file := figure.unpublished) and not all(e.has_artefact(file) for e in entries):
+            entries = []
+        done = set.intersection(*(entry.seeds for entry in entries)) if entries else set()
+        if left := tuple(seed for seed in requests[0].seeds if seed not in done):
+            yield runs, [replace(request, seeds=left) for request in requests]
+
+
+def drawings(family: str, figure: PaperFigure, evidence: Evidence) -> Iterator[tuple[str, Drawing]]:
+    """Each of its plots that the records allow, with its name."""
+    tables = [
+        [entry for method in figure.methods for entry in evidence.find(Runs(task, *method)) or ()]
+        for task in figure.tasks
+    ]
+    if parts := [part for table in tables if table for part in as_parts(table)]:
+        for name in figure.plots:
+            try:
+                drawing = resolve(load_family(family).figures[name].function)(parts)
+            except KeyError as error:
+                log.warning("The plot %s is left out: a record lacks %s.", name, error)
+            else:
+                yield from [(name, drawing)] if drawing else ()
+
+
+def differences(figure: PaperFigure, protocol: str) -> list[str]:
+    """How our set-up differs from the paper's."""
+    return [*(() if protocol == "paper" else figure.reduced), *figure.differences]

@@ -1,0 +1,95 @@
+"""All the tables of a protocol, and what has not been run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from consolibench.board.missing import missing_baselines, missing_parts, missing_settings
+from consolibench.board.overall import overall
+from consolibench.board.rows import Table, ranked
+from consolibench.board.selection import current_entries, official
+from consolibench.board.sweeps import join_sweeps
+from consolibench.board.tables import Pool, ranking_of, representatives, title_of, told_apart
+from consolibench.core import catalogue
+from consolibench.core.entries import Entry, table_key
+from consolibench.core.family import FAMILIES, load_family
+from consolibench.core.tasks import Task
+from consolibench.core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Board:
+    """By family: its summary, then a table for each task and division."""
+
+    protocol: str
+    tables: list[Table]
+    not_run: list[Task]
+    entries: list[list[Entry]]  # of each task's table, with every setting
+
+
+def build_leaderboard(references: Sequence[str], protocol: str, workspace: Workspace) -> Board:
+    """For some tasks or families, or for all. Settings are chosen on validation."""
+    families = [name.lower() for name in references if name.lower() in FAMILIES]
+    tasks = [name for name in references if name.lower() not in FAMILIES]
+    tasks += [task.name for task in _listed(protocol) if task.family in families]
+    found = (
+        join_sweeps(current_entries(tasks, protocol, workspace)) if tasks or not families else []
+    )
+    tables: list[Table] = []
+    for name in FAMILIES:
+        own = sorted((entries for entries in found if entries[0].first.family == name), key=_order)
+        by_task = told_apart([table for entries in own for table in _divisions(entries, tasks)])
+        if name in families or not references:
+            tables += _summary(name, own, by_task, even_if_empty=name in families)
+        tables += by_task
+
+    asked = {catalogue.plain_name(reference) for reference in tasks}
+    present = {entries[0].first.task for entries in found}
+    not_run = [t for t in _listed(protocol) if t.name not in present]
+    return Board(protocol, tables, [t for t in not_run if t.name in asked or not references], found)
+
+
+def _listed(protocol: str) -> list[Task]:
+    """The tasks of the published board."""
+    tasks = map(catalogue.bundled_task, catalogue.task_files())
+    return [
+        task
+        for task in tasks
+        if protocol in task.protocols and task.name not in load_family(task.family).demonstrations
+    ]
+
+
+def _order(entries: list[Entry]) -> tuple[int, str]:
+    first = entries[0].first
+    leading = load_family(first.family).summary_tasks
+    return (*leading, first.task).index(first.task), first.task
+
+
+def _divisions(entries: list[Entry], tasks: Sequence[str]) -> Iterator[Table]:
+    pool, divisions = Pool(entries), defaultdict(list)
+    for entry, tried in representatives(entries):
+        divisions[ranking_of(entry).division].append(replace(pool.row(entry), tried=tried))
+    missing = [
+        *missing_parts(entries),
+        *missing_settings(entries, tasks),
+        *missing_baselines(entries),
+    ]
+    for division, rows in sorted(divisions.items()):
+        title = title_of(entries[0].first) + (f", {division} division" if division else "")
+        rows = ranked(rows, ranking_of(rows[0].entry))
+        last = division == max(divisions)
+        yield Table(title, ranking_of(rows[0].entry), rows, missing if last else [])
+
+
+def _summary(
+    name: str, found: list[list[Entry]], tables: list[Table], *, even_if_empty: bool
+) -> Iterator[Table]:
+    family = load_family(name)
+    keys = {table_key(e[0].first) for t in family.summary_tasks if (e := official(found, t))}
+    counted = {
+        table.first.task: table
+        for table in tables
+        if table_key(table.first) in keys and not table.ranking.division
+    }
+    if counted and (even_if_empty or len(counted) == len(family.summary_tasks)):
+        yield overall(name, family, counted)

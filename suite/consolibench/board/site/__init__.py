@@ -1,0 +1,1 @@
+"""The board as a static site, which opens from disk."""

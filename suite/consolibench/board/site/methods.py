@@ -1,0 +1,81 @@
+"""What the site says of each method."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from consolibench.board.missing import Invocation, Missing
+from consolibench.board.rows import Row, Table
+from consolibench.core import catalogue
+from consolibench.core.cards import Card, card_of
+from consolibench.core.entries import Entry, Origin
+from consolibench.core.errors import UsageError
+from consolibench.core.methods import MethodSpec, read_method
+from consolibench.core.sources import ENTRY
+
+
+@dataclass
+class MethodPage:
+    """One version of a method, with its rows."""
+
+    entry: Entry
+    spec: MethodSpec | None  # none if its source was not kept
+    results: list[tuple[Table, Row, str]] = field(default_factory=list)  # each with its command
+
+    @property
+    def card(self) -> Card | None:
+        """A submission's authors and paper."""
+        return card_of(self.spec) if self.spec else None
+
+    @property
+    def files(self) -> list[tuple[str, str]]:
+        """The name and text of its own file, and of those that it imports."""
+        files = self.spec.code.source.files if self.spec else {}
+        ordered = (files[module] for module in sorted(files, key=lambda module: module != ENTRY))
+        return [(Path(file.path).name, file.text) for file in ordered if file.text]
+
+
+def method_pages(tables: Sequence[Table]) -> dict[str, MethodPage]:
+    """By file name."""
+    pages: dict[str, MethodPage] = {}
+    for table in (table for table in tables if not table.over):
+        for row in table.rows:
+            if (name := page_of(row.entry)) not in pages:
+                pages[name] = MethodPage(row.entry, _spec(row.entry))
+            pages[name].results.append((table, row, _command(row, pages[name].spec)))
+    return pages
+
+
+def page_of(entry: Entry) -> str:
+    """A baseline's name is its own; any other may stand for several versions."""
+    first = entry.first
+    name = catalogue.plain_name(first.method)
+    if first.method not in catalogue.method_files(first.family):
+        name = f"{name[:50]}-{catalogue.plain_name(first.provenance.method_source)[:8]}"
+    return f"{first.family}-{name}.html"
+
+
+def _spec(entry: Entry) -> MethodSpec | None:
+    """The source that ran."""
+    wanted = entry.first.provenance.method_source
+    return next((spec for spec in _sources(entry) if spec.code.source.digest == wanted), None)
+
+
+def _sources(entry: Entry) -> Iterator[MethodSpec]:
+    name, family = entry.first.method, entry.first.family
+    with suppress(UsageError):
+        yield catalogue.find_method(catalogue.plain_name(name), family)
+    for path in (entry.parts[0] if entry.parts else entry).folders[0].glob("source/*.py"):
+        with suppress(UsageError):  # a helper, which defines no method
+            yield read_method(path, name)
+
+
+def _command(row: Row, spec: MethodSpec | None) -> str:
+    first, defaults = row.entry.first, spec.defaults if spec else {}
+    settings = {k: [v] for k, v in first.params.items() if (k, v) not in defaults.items()}
+    seeds = max(row.entry.seeds) + 1
+    lone = row.seeds == 1 and seeds > 1
+    invocation = Invocation(seed=first.seed) if lone else Invocation(seeds=seeds)
+    command = invocation.command(Missing("", first.method, settings), first)
+    return command + " --container" * (row.origin is Origin.REPRODUCED)

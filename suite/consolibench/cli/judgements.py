@@ -1,0 +1,53 @@
+"""Prints the verdicts on claims."""
+
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from consolibench.board.missing import Invocation
+from consolibench.board.verdicts import RULE, Judgement, Test, caveat
+from consolibench.cli.terminal import out, print_command
+from consolibench.core.claims import Verdict
+
+_STYLES = {
+    Verdict.HOLDS: "green",
+    Verdict.FAILS: "red",
+    Verdict.INCONCLUSIVE: "yellow",
+    Verdict.NOT_RUN: "dim",
+}
+
+
+def print_judgements(judgements: Sequence[Judgement], invocation: Invocation) -> None:
+    """Each claim with its effects; then how to read them, and the commands for what is not run."""
+    for judgement in judgements:
+        out.print(Text.assemble((judgement.name, "bold cyan"), " ", (judgement.claim.text, "bold")))
+        _print_test("As claimed", judgement.plain)
+        if judgement.controlled:
+            _print_test(f"Against its control, {judgement.claim.control}", judgement.controlled)
+        out.print()
+    protocol = judgements[0].protocol
+    out.print(caveat(protocol), RULE, style="dim")
+    lacking = [runs for judgement in judgements for runs in judgement.lacking]
+    for command in invocation.commands_for(lacking, protocol):
+        print_command("Not run", command)
+
+
+def _print_test(lead: str, test: Test) -> None:
+    out.print(Text.assemble(f"  {lead}: ", (str(test), f"bold {_STYLES[test.verdict]}")))
+    if all(finding.verdict is Verdict.NOT_RUN for finding in test.findings):
+        return
+    table = Table.grid(padding=(0, 1))
+    table.add_column(width=3)
+    table.add_column(no_wrap=True)
+    table.add_column()
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True)
+    for finding in test.findings:
+        estimate, delta = finding.amounts
+        verdict = Text(finding.verdict, _STYLES[finding.verdict])
+        table.add_row(
+            "", finding.task, finding.effect.what, estimate, Text(f"δ {delta}", "dim"), verdict
+        )
+    out.print(table)

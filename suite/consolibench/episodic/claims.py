@@ -1,0 +1,106 @@
+"""The claims of the paper that defines the episodic tasks, with their margins and controls."""
+
+from consolibench.core.claims import Claim, Effect, Runs, Scale
+from consolibench.core.entries import Entry
+from consolibench.core.estimate import Estimate
+from consolibench.metrics.effects import higher, lower, within_a_run
+from consolibench.metrics.samples import Sample
+
+WORLDS = ("compositional", "ring")
+
+_POINTS = Scale(0.01, "points", 1, percent=True)
+_SCALES = {
+    "trained_accuracy": _POINTS,
+    "holdout_accuracy": _POINTS,
+    "probe_accuracy": _POINTS,
+    "ccgp": Scale(0.02),
+    "rdm_correlation": Scale(0.05),
+    "drift": Scale(0.05),
+    "inference_steps": Scale(1, "steps", 1),
+}
+
+
+def _above(task: str, metric: str, rival: str, method: str = "em") -> Effect:
+    runs = [Runs(task, method), Runs(task, rival)]
+    return Effect(f"{method} above {rival} in {metric}", runs, higher(metric), _SCALES[metric])
+
+
+def _below(task: str, metric: str, rival: str, method: str = "em") -> Effect:
+    runs = [Runs(task, method), Runs(task, rival)]
+    return Effect(f"{method} below {rival} in {metric}", runs, lower(metric), _SCALES[metric])
+
+
+def _steadier_than(rival: str) -> list[Effect]:
+    return [_below(task, name, rival) for task in WORLDS for name in ("drift", "inference_steps")]
+
+
+def _rdm(task: str, *, beyond_untrained: bool) -> Effect:
+    what = "em's rdm_correlation" + " above its own before training" * beyond_untrained
+    measure = within_a_run(
+        lambda record: (
+            record.metrics["rdm_correlation"]
+            - beyond_untrained * record.metrics["rdm_correlation_untrained"]
+        )
+    )
+    return Effect(what, [Runs(task, "em")], measure, _SCALES["rdm_correlation"])
+
+
+def _mostly_on_neighbours(em: Entry) -> Estimate | None:
+    share = Sample.of(em, "errors_on_neighbours").mean()
+    return share._replace(mean=share.mean - 0.5) if share else None
+
+
+CLAIMS = (
+    Claim(
+        "On compositional tasks, episodic memory helps on trained and held-out tasks, and in CCGP.",
+        [
+            _above("compositional", metric, rival)
+            for rival in ("no-em", "gru")
+            for metric in ("trained_accuracy", "holdout_accuracy", "ccgp")
+        ],
+        "the same GRU at a tuned learning rate",
+        [_above("compositional", m, "gru-tuned") for m in ("holdout_accuracy", "probe_accuracy")],
+    ),
+    Claim(
+        "Without replay, the model with episodic memory is worse.",
+        [_above("compositional", "holdout_accuracy", "em-no-replay")],
+        "the probe, which copying the last answer cannot pass",
+        [_above("compositional", "probe_accuracy", "em-no-replay")],
+    ),
+    Claim(
+        "With episodic memory, task codes drift less and need fewer steps of inference.",
+        _steadier_than("no-em"),
+        "starting inference from a fixed code, with no memory",
+        _steadier_than("no-em-reset"),
+    ),
+    Claim(
+        "With episodic memory the codes' geometry matches the tasks', and better than without.",
+        [
+            *(_rdm(task, beyond_untrained=False) for task in WORLDS),
+            *(_above(task, "rdm_correlation", "no-em") for task in WORLDS),
+        ],
+        "the same model before training",
+        [_rdm(task, beyond_untrained=True) for task in WORLDS],
+    ),
+    Claim(
+        "On the ring, a fallible memory beats none and a perfect one, and errs toward neighbours.",
+        [
+            *(_above("ring", "holdout_accuracy", rival) for rival in ("no-em", "perfect-em")),
+            Effect(
+                "share of em's memory errors on a neighbour, above half",
+                [Runs("ring", "em")],
+                _mostly_on_neighbours,
+                _POINTS,
+            ),
+        ],
+        "logistic regression on the ten observations",
+        [_above("ring", "holdout_accuracy", "logistic")],
+    ),
+    Claim(
+        "Stability is not enough: a perfect memory drifts least, yet its geometry is worse.",
+        [
+            *(_below("ring", "drift", rival, "perfect-em") for rival in ("em", "no-em")),
+            _above("ring", "rdm_correlation", "perfect-em"),
+        ],
+    ),
+)

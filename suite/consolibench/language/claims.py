@@ -1,0 +1,92 @@
+"""The claims of "Why the Brain Consolidates" about language, with their margins and controls."""
+
+import math
+from statistics import fmean
+
+from consolibench.core.claims import Claim, Effect, Runs, Scale
+from consolibench.core.records import Record
+from consolibench.language.details import FRACTION
+from consolibench.metrics.effects import lower, within_a_run
+
+REFINER, ONLINE = Runs("gsm8k", "refiner"), Runs("gsm8k", "online")
+UNTRAINED = Runs("gsm8k", "refiner", {"trained": False})
+
+NATS = Scale(0.01, "nats", 4)  # 1% of the perplexity
+DOUBLINGS = Scale(1, "doublings")
+POINTS = Scale(0.02, "points", 1, percent=True)
+
+
+def _loss_below(rival: str) -> Effect:
+    runs = [REFINER, Runs("gsm8k", rival)]
+    return Effect(f"refiner's test_loss below {rival}'s", runs, lower("test_loss"), NATS)
+
+
+def _values_over_keys(record: Record) -> float:
+    return math.log2(record.metrics["value_drift"] / record.metrics["key_drift"])
+
+
+def _early_over_deep(record: Record) -> float:
+    """At the depths of the paper's layers 0 to 4, and 14 onward, of 32."""
+    layers = record.curves[f"{FRACTION}_by_layer"]
+    early, deep = (math.ceil(len(layers) * depth / 32) for depth in (5, 14))
+    return fmean(layers[:early]) - fmean(layers[deep:])
+
+
+def _first_over_last(record: Record) -> float:
+    return record.curves[FRACTION][0] - record.curves[FRACTION][-1]
+
+
+CLAIMS = (
+    Claim(
+        "Refining the cache lowers test loss and narrows the gap, while train loss stays level.",
+        [
+            _loss_below("online"),
+            Effect(
+                "refiner's gap below online's", [REFINER, ONLINE], lower("gap", "test_loss"), NATS
+            ),
+            Effect(
+                "refiner's train_loss level with online's",
+                [REFINER, ONLINE],
+                lower("train_loss"),
+                NATS,
+                level=True,
+            ),
+        ],
+        "the same data spent on the weights",
+        [_loss_below("finetune"), _loss_below("lora")],
+    ),
+    Claim(
+        "Values are rewritten, and keys stay.",
+        [
+            Effect(
+                "value_drift over key_drift", [REFINER], within_a_run(_values_over_keys), DOUBLINGS
+            )
+        ],
+        "an untrained refiner",
+        [
+            Effect(
+                "that ratio, above the untrained refiner's",
+                [REFINER, UNTRAINED],
+                within_a_run(_values_over_keys),
+                DOUBLINGS,
+            )
+        ],
+    ),
+    Claim(
+        "Early layers get global updates and deep ones selective, more so with each step.",
+        [
+            Effect(
+                "global update fraction, early layers above deep ones",
+                [REFINER],
+                within_a_run(_early_over_deep),
+                POINTS,
+            ),
+            Effect(
+                "global update fraction, first step above last",
+                [REFINER],
+                within_a_run(_first_over_last),
+                POINTS,
+            ),
+        ],
+    ),
+)

@@ -1,0 +1,190 @@
+"""The claims of "Why the Brain Consolidates" about images, with their margins and controls."""
+
+from collections.abc import Container
+from itertools import pairwise
+
+import numpy as np
+
+from consolibench.core.claims import Claim, Effect, Measure, Runs, Scale
+from consolibench.core.entries import Entry, swept_value
+from consolibench.core.estimate import Estimate
+from consolibench.core.records import Record
+from consolibench.metrics.arrays import Floats
+from consolibench.metrics.effects import higher, lower, within_a_run
+from consolibench.metrics.intervals import jackknife_interval
+from consolibench.metrics.samples import Sample
+from consolibench.vision.frontiers import FRONTIERS, REGULARISERS, Frontier
+
+TASKS = ("cifar10", "mnist", "fashion-mnist")
+LARGE = (256, 512, 1024)
+
+HALF_A_POINT = Scale(0.005, "points", percent=True)
+A_POINT = Scale(0.01, "points", percent=True)  # where gaps run to tens of points
+NATS = Scale(0.1, "nats")
+LABEL_NATS = Scale(0.005, "nats", 4)  # about what half a point of accuracy adds
+SHARE = Scale(0.01, "%", 1, percent=True)
+CORRELATION = Scale(0.1)
+
+
+def _refiner(what: str, measure: Measure, scale: Scale, *rival: str, **fixed: str) -> list[Effect]:
+    """An effect of the refiner on each task, alone or against a rival with `fixed` settings."""
+    return [
+        Effect(what, [Runs(t, "refiner"), *(Runs(t, r, fixed) for r in rival)], measure, scale)
+        for t in TASKS
+    ]
+
+
+def _at_every_step(metric: str, sign: int, scale: Scale) -> list[Effect]:
+    def least(record: Record) -> float:
+        return min(sign * (after - before) for before, after in pairwise(record.curves[metric]))
+
+    what = f"least {'rise' if sign > 0 else 'fall'} of {metric} in a step"
+    return _refiner(what, within_a_run(least), scale)
+
+
+def _over_all_steps(metric: str, sign: int) -> Measure:
+    """The change from the first step to the last, as a share of the first."""
+    return within_a_run(lambda r: sign * (r.curves[metric][-1] / r.curves[metric][0] - 1))
+
+
+def _beyond(frontier: Frontier) -> list[Effect]:
+    members = [Runs("frontier", name, {"labels": frontier.labels}) for name in REGULARISERS]
+    return [
+        Effect(
+            f"refiner's distance beyond the {frontier.name} frontier",
+            [Runs("frontier", "refiner"), *members],
+            lambda refiner, *table: frontier.distance(refiner, table),
+            Scale(0.001, "points", percent=True),  # MNIST leaves two points to gain in all
+        )
+    ]
+
+
+def _at_sizes(entry: Entry, metric: str, sizes: Container[int]) -> Sample:
+    """The mean over some parts of `capacity`, which share their test items."""
+    parts = [Sample.of(p, metric, "test_accuracy") for p in entry.parts if swept_value(p) in sizes]
+    means = Sample.mean_over_tasks(parts).by_seed
+    return Sample(means, lambda seeds: np.mean([part.by_item(seeds) for part in parts], axis=0))
+
+
+def _replay_against(rival: str) -> list[Effect]:
+    runs = [Runs("capacity", "replay"), Runs("capacity", rival)]
+    return [
+        Effect(
+            f"replay's gap below {rival}'s, at d ≥ 256",
+            runs,
+            lambda a, b: _at_sizes(b, "gap", LARGE).minus(_at_sizes(a, "gap", LARGE)),
+            A_POINT,
+        ),
+        Effect(f"replay's accuracy above {rival}'s, at d ≥ 256", runs, _gain(LARGE), A_POINT),
+    ]
+
+
+def _gain(sizes: Container[int]) -> Measure:
+    metric = "test_accuracy"
+    return lambda a, b: _at_sizes(a, metric, sizes).minus(_at_sizes(b, metric, sizes))
+
+
+def _contraction(replay: Entry) -> Estimate | None:
+    (part,) = (part for part in replay.parts if swept_value(part) == 512)  # as in Figure 4c
+    return _over_all_steps("trace_norm", -1)(part)
+
+
+def _goes_with_compression(metric: str, sign: int) -> list[Effect]:
+    """Pearson's r over the runs of the methods that move traces. The jackknife drops a seed."""
+
+    def moments(record: Record) -> list[float]:
+        x = record.curves["mi_conditional"][0] - record.metrics["mi_conditional"]
+        y = sign * record.metrics[metric]
+        return [x, y, x * x, y * y, x * y]
+
+    def correlation(means: Floats) -> float:
+        x, y, xx, yy, xy = means.mean(0).tolist()
+        return float((xy - x * y) / ((xx - x * x) * (yy - y * y)) ** 0.5)
+
+    def measure(*entries: Entry) -> Estimate | None:
+        if not (seeds := set.intersection(*(entry.seeds for entry in entries))):
+            return None
+        by_seed = zip(*(entry.only(seeds).records for entry in entries), strict=True)
+        return jackknife_interval(correlation, np.array([[*map(moments, s)] for s in by_seed]))
+
+    what = f"r of the fall in mi_conditional with a {'higher' if sign > 0 else 'smaller'} {metric}"
+    methods = ("refiner", "ponder", "replay")
+    return [Effect(what, [Runs(t, m) for m in methods], measure, CORRELATION) for t in TASKS]
+
+
+CLAIMS = (
+    Claim(
+        "Refinement raises test accuracy.",
+        _refiner("refiner above online", higher("test_accuracy"), HALF_A_POINT, "online"),
+        "a tuned plain network with the same labels",
+        _refiner(
+            "refiner above online-tuned",
+            higher("test_accuracy"),
+            HALF_A_POINT,
+            "online-tuned",
+            labels="all",
+        ),
+    ),
+    Claim(
+        "Refinement shrinks the generalisation gap.",
+        _refiner(
+            "refiner's gap below online's", lower("gap", "test_accuracy"), HALF_A_POINT, "online"
+        ),
+        "the gap over all the labels that a method saw",
+        _refiner(
+            "refiner's gap_seen below online's",
+            lower("gap_seen", "test_accuracy"),
+            HALF_A_POINT,
+            "online",
+        ),
+    ),
+    Claim(
+        "Information about the input falls at each step, while that about the label rises.",
+        [*_at_every_step("mi_input", -1, NATS), *_at_every_step("mi_label", 1, LABEL_NATS)],
+        "proxies that rescaling cannot move",
+        [
+            *_at_every_step("mi_input_scale_free", -1, NATS),
+            *_at_every_step("mi_conditional", -1, NATS),
+        ],
+    ),
+    Claim(
+        "Offline refinement lies beyond the frontier of online regularisers.",
+        _beyond(FRONTIERS[0]),
+        "regularisers with the same labels",
+        _beyond(FRONTIERS[1]),
+    ),
+    Claim(
+        "Replay narrows the gap and raises accuracy in large traces, and hardly in small ones.",
+        [
+            *_replay_against("online"),
+            Effect(
+                "replay's accuracy level with online's, at d = 32",
+                [Runs("capacity", "replay"), Runs("capacity", "online")],
+                _gain([32]),
+                A_POINT,
+                level=True,
+            ),
+        ],
+        "plain noise, and dropout",
+        [*_replay_against("noise"), *_replay_against("dropout")],
+    ),
+    Claim(
+        "Sleep contracts the traces.",
+        [Effect("fall of the norm, at d = 512", [Runs("capacity", "replay")], _contraction, SHARE)],
+    ),
+    Claim(
+        "Consolidation shrinks the classes' radius and dimension, and raises similarity and SNR.",
+        [
+            *_refiner("fall of the radius", _over_all_steps("manifold_radius", -1), SHARE),
+            *_refiner("fall of the dimension", _over_all_steps("manifold_dimension", -1), SHARE),
+            *_refiner(
+                "rise of the similarity", _over_all_steps("within_class_similarity", 1), SHARE
+            ),
+            *_refiner("rise of the SNR", _over_all_steps("snr", 1), SHARE),
+        ],
+    ),
+    Claim(
+        "Across runs, more compression goes with a smaller gap and more accuracy under shift.",
+        [*_goes_with_compression("gap", -1), *_goes_with_compression("shift_accuracy", 1)],
+    ),
+)

@@ -1,0 +1,48 @@
+import csv
+import html
+import io
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+
+@pytest.fixture
+def label(hostile):
+    return "{} note={}".format(*hostile)
+
+
+def test_the_terminal_and_json_show_text_as_it_is(label, bench):
+    assert label in bench("leaderboard").stdout
+    assert json.loads(bench("leaderboard --format JSON").stdout)[0]["label"] == label
+
+
+def test_markdown_renders_to_the_same_text_in_one_cell(label, bench):
+    text = bench("leaderboard --format markdown").stdout
+    page = MarkdownIt().enable("table").render(text)
+    assert "<script" not in page
+    cells = [html.unescape(cell) for cell in re.findall(r"<td.*?>(.*)</td>", page)]
+    assert cells[1:5] == [f"{label} (best of 2)", "A", "2", "75.00 ± 317.66"]
+
+
+def test_no_cell_of_the_csv_is_a_formula_and_numbers_stay_numbers(label, invent, bench):
+    invent("dropout", [0, 0], [0, 0])
+    bench("leaderboard --output tables/board.csv")
+    first, _, last = csv.DictReader(io.StringIO(Path("tables/board.csv").read_text()))
+    assert (first["label"], first["method"]) == (f"'{label}", "'=a_b|c&d")
+    assert (float(first["score.mean"]), float(last["vs_ablation.mean"])) == (0.75, -0.25)
+
+
+def test_latex_compiles_with_no_package_and_prints_the_text(hostile, bench, needs):
+    needs("pdflatex and pdftotext", "which pdflatex pdftotext")
+    bench("leaderboard --output board.tex")
+    document = r"\documentclass{article}\begin{document}\input{board}\end{document}"
+    command = ["pdflatex", "-halt-on-error", "-jobname=page", document]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout
+    printed = subprocess.check_output(["pdftotext", "page.pdf", "-"], text=True).replace(" ", "")
+    for text in ("b|c&d", "<script>alert(1)</script>", "100%#{\\bad}[*]", "75.00±317.66"):
+        assert text in printed

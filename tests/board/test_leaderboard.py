@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+import consolibench
+from consolibench.core.store import RunStore
+
+TASKS = ("cifar10", "mnist", "fashion-mnist")
+
+
+def seeds(*counts):
+    return [[1] * count + [0] * (1000 - count) for count in counts]
+
+
+def ranks(task):
+    rows = (row for row in consolibench.leaderboard(task) if task != "vision" or not row["task"])
+    return {row["method"]: row["rank"] and tuple(row["rank"].values()) for row in rows}
+
+
+def test_ranks_are_intervals_and_entries_that_cannot_be_told_apart_say_so(invent, bench):
+    invent("refiner", *seeds(900, 902, 899, 901, 898))
+    invent("ponder", *seeds(702, 699, 701, 700, 701))
+    invent("dropout", *seeds(700, 702, 698, 701, 699))
+    invent("online", *seeds(500, 501, 499, 502, 498))
+    invent("vib", *seeds(1000))
+    expected = {"refiner": (1, 1), "ponder": (2, 3), "dropout": (2, 3), "online": (4, 4)}
+    assert ranks("mnist") == {"vib": None, **expected}
+    assert consolibench.leaderboard("mnist")[0]["score"] == {"mean": 1, "margin": None}
+    shown = " ".join(bench("leaderboard").stdout.split())
+    assert "2–3 ponder" in shown
+    assert "cannot be told apart: ponder ≈ dropout." in shown
+    assert "svhn is not run: bench run --method all --task svhn" in shown
+
+
+def test_leaving_out_a_hard_task_earns_no_mean_and_no_rank(invent, bench):
+    for task, count in zip(TASKS, (300, 900, 600), strict=True):
+        invent("online", *seeds(count, count + 2, count - 2), task=task)
+        invent("refiner", *seeds(count + 90, count + 91, count + 89), task=task)
+        if task != "cifar10":
+            invent("shirker", *seeds(999, 998, 997), task=task)
+    assert ranks("vision") == {"refiner": (1, 1), "online": (2, 2), "shirker": None}
+    refiner, _, shirker = consolibench.leaderboard()[:3]
+    assert refiner["score"]["mean"] == pytest.approx(0.69)
+    assert refiner["vs_ablation"]["mean"] == pytest.approx(0.09)
+    assert (shirker["score"], shirker["lacks"]) == (None, ["cifar10"])
+    command = "bench run --method shirker.py --task cifar10"
+    assert f"shirker lacks cifar10: {command}\n" in bench("leaderboard").stdout
+
+
+def test_a_summary_counts_only_the_tasks_as_their_files_have_them(invent):
+    invent("online", *seeds(1, 2), task="mnist")
+    invent("online", *seeds(1, 2), task="cifar10", task_params={"latent": 64})
+    invent("online", *seeds(1, 2), task="fashion-mnist", provenance={"data_differs": True})
+    assert consolibench.leaderboard("vision")[0]["lacks"] == ["cifar10", "fashion-mnist"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not a record"),
+        (b"\xff\x00{", "not a record"),
+        (b"[1, 2]", "not a record"),
+        (b'{"accuracy": 0.9}', "id is missing"),
+        ({"format": 2}, "newer format"),
+        ({"family": "audio"}, "'audio'"),
+        ({"metrics": {}}, "lacks 'test_accuracy'"),
+        ({"declarations": {"labels": ["A"]}}, "declarations"),
+        ({"declarations": {"labels": "A", "ablation": "gone"}}, "lacks 'gone'"),
+        ({"task_sweep": {"latent": [8]}}, "sweep"),
+    ],
+)
+def test_a_bad_record_is_named_and_the_rest_stands(invent, workspace, caplog, content, cause):
+    invent("refiner", [1, 0], [1, 0], [1, 0])
+    path = RunStore(workspace.out).paths()[0]
+    if isinstance(content, dict):
+        content = json.dumps(json.loads(path.read_bytes()) | content).encode()
+    path.write_bytes(content)
+    assert [row["seeds"] for row in consolibench.leaderboard()] == [2]
+    assert f"Skipped {path.parent}" in caplog.text
+    assert cause in caplog.text
+
+
+def test_a_methods_own_word_moves_neither_its_score_nor_its_cost(invent, workspace):
+    invent("refiner", [1, 0], diagnostics={"test_accuracy": 1, "cpu_seconds": 7})
+    (row,) = consolibench.leaderboard()
+    assert (row["score"]["mean"], row["cost"]["cpu_seconds"]) == (0.5, 0)
+    assert row["diagnostics"] == {"test_accuracy": 1, "cpu_seconds": 7}
