@@ -93,7 +93,7 @@ def sheet(table: Table, invocation: Invocation, *, brief: bool = False) -> Sheet
         details += [
             *_means(rows, ranking.explaining),
             *own,
-            _numbers("CPU-s a seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
+            _numbers("CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
             _texts("origin", [row.origin for row in rows]),
         ]
         notes += [*_level_rows(table), *["* The method's own word."] * bool(own)]

@@ -65,10 +65,14 @@ class Test:
         """The least favourable of its effects'."""
         return min((finding.verdict for finding in self.findings), key=list(Verdict).index)
 
+    @property
+    def tally(self) -> str:
+        """How many effects hold, if some do and some do not."""
+        held, count = sum(f.verdict is Verdict.HOLDS for f in self.findings), len(self.findings)
+        return f"holds in {held} of {count}" if 0 < held < count else ""
+
     def __str__(self) -> str:
-        held = sum(finding.verdict is Verdict.HOLDS for finding in self.findings)
-        some = 0 < held < len(self.findings)
-        return self.verdict + f" ({held} of {len(self.findings)} effects hold)" * some
+        return f"{self.verdict} ({self.tally})" if self.tally else self.verdict.value
 
     def as_data(self) -> dict[str, Any]:
         """As JSON takes it."""

@@ -31,7 +31,7 @@ def interval_plot(table: Table) -> IntervalPlot:
     ]
     values = [value for span in spans for value in span or ()] or [0]
     pad = 10.0**-table.ranking.score.digits
-    ticks = MaxNLocator(4).tick_values(min(values) - pad, max(values) + pad)
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(min(values) - pad, max(values) + pad)
 
     def place(value: float) -> float:
         return round(float(100 * (value - ticks[0]) / (ticks[-1] - ticks[0])), 2)

@@ -1,0 +1,116 @@
+# data → encoders → runs → boards. See docs/publishing.md.
+vars:
+  - run: bench run --container --no-track --data-dir data --out results
+  - prune: python scripts/prune_results.py
+
+stages:
+  data:
+    foreach: [cifar10, mnist, fashion-mnist, gsm8k, math, svamp, gsm-hard, theoremqa, agieval]
+    do:
+      cmd: python scripts/gather_data.py ${item}
+      outs:
+        - data/${item}: {persist: true}
+
+  # Frozen: an encoder's hash is in every id, so a new one would outdate all its task's records.
+  encoders:
+    foreach:
+      cifar10-32: {task: cifar10, data: cifar10, latent: 32}
+      cifar10-64: {task: capacity, data: cifar10, latent: 64}
+      cifar10-128: {task: capacity, data: cifar10, latent: 128}
+      cifar10-256: {task: capacity, data: cifar10, latent: 256}
+      cifar10-512: {task: capacity, data: cifar10, latent: 512}
+      cifar10-1024: {task: capacity, data: cifar10, latent: 1024}
+      mnist-32: {task: mnist, data: mnist, latent: 32}
+      mnist-64: {task: frontier, data: mnist, latent: 64}
+      fashion-mnist-32: {task: fashion-mnist, data: fashion-mnist, latent: 32}
+    do:
+      frozen: true
+      cmd: BENCH_DATA=data python scripts/release_encoder.py ${item.task} ${item.latent}
+      deps: ["data/${item.data}"]
+      outs:
+        - tasks/encoders/${key}.safetensors: &in-git {cache: false, persist: true}
+
+  # The records persist, so a stage that runs again does only the runs whose ids have changed.
+  episodic:
+    foreach: [ring, ring-hard, compositional]
+    do:
+      cmd:
+        - ${run} --task ${item} --method all,schema
+        - ${prune} ${item}
+      deps: ["tasks/${item}.yaml", baselines/episodic, submissions/schema/method.py]
+      params:
+        - suite/consolibench/episodic/family.py: [Episodic.revision]
+      outs:
+        - results/${item}: *in-git
+
+  vision:
+    foreach: [cifar10, mnist, fashion-mnist]
+    do:
+      cmd:
+        - ${run} --task ${item} --method all,daydream --set labels=A,all
+        - ${prune} ${item}
+      deps:
+        - data/${item}
+        - tasks/${item}.yaml
+        - tasks/encoders/${item}-32.safetensors
+        - baselines/vision
+        - submissions/daydream/method.py
+      params: &vision-revision
+        - suite/consolibench/vision/family.py: [Vision.revision]
+      outs:
+        - results/${item}: *in-git
+
+  frontier:
+    cmd:
+      - ${run} --task frontier --method online,refiner,online-tuned,dropout,vib,vib-encoder --set labels=A,all
+      - ${prune} frontier
+    deps: [data/mnist, tasks/frontier.yaml, tasks/encoders/mnist-64.safetensors, baselines/vision]
+    params: *vision-revision
+    outs:
+      - results/frontier: *in-git
+
+  capacity:
+    cmd:
+      - ${run} --task capacity --method online,noise,replay,dropout,refiner,online-tuned
+      - ${run} --task capacity --method online-tuned --set labels=all
+      - ${prune} capacity
+    deps: [data/cifar10, tasks/capacity.yaml, tasks/encoders, baselines/vision]
+    params: *vision-revision
+    outs:
+      - results/capacity: *in-git
+
+  gsm8k:
+    cmd:
+      - ${run} --task gsm8k --method all --set trained=true,false
+      - ${prune} gsm8k
+    deps: [data/gsm8k, tasks/gsm8k.yaml, baselines/language]
+    params: &language-revision
+      - suite/consolibench/language/task.py: [REVISION]
+    outs:
+      - results/gsm8k: *in-git
+
+  # All but math score what was trained on GSM8K, which the cache keeps.
+  language:
+    foreach:
+      math: math
+      svamp: svamp
+      gsm-hard: gsm-hard
+      theoremqa: theoremqa
+      logiqa: agieval
+      gaokao-mathqa: agieval
+    do:
+      cmd:
+        - ${run} --task ${key} --method online,refiner
+        - ${prune} ${key}
+      deps: [data/gsm8k, "data/${item}", "tasks/${key}.yaml", baselines/language]
+      params: *language-revision
+      outs:
+        - results/${key}: *in-git
+
+  boards:
+    cmd: python scripts/write_boards.py
+    deps: [results, scripts/write_boards.py]
+    outs:
+      - docs/leaderboard.md: {cache: false}
+    metrics:
+      - docs/scores.json: {cache: false}

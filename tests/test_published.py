@@ -1,0 +1,75 @@
+"""The records under results/ are those that the present code gives."""
+
+import logging
+
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import consolibench
+from consolibench.board.evidence import Evidence
+from consolibench.board.selection import outdated
+from consolibench.board.verdicts import judge
+from consolibench.core import catalogue
+from consolibench.core.entries import entry_key
+from consolibench.core.hashing import digest
+from consolibench.core.requests import under_protocol
+from consolibench.core.store import RunStore
+
+pytestmark = pytest.mark.xdist_group("published")
+
+RESULTS = Path(__file__).parents[1] / "results"
+
+
+@pytest.fixture(scope="module")
+def published():
+    store = RunStore(RESULTS)
+    records = [record for record, _ in store.results()]
+    assert len(records) == len(store.paths()) > 0
+    return records
+
+
+def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(published):
+    entries = defaultdict(list)
+    for record in published:
+        entries[entry_key(record)].append(record)
+    for records in entries.values():
+        first = records[0]
+        task = under_protocol(catalogue.bundled_task(first.task), "standard")
+        source = catalogue.find_method(first.method, first.family).code.source
+        assert outdated(first) is None, (first.task, first.method)
+        assert first.provenance.method_source == source.digest, (first.task, first.method)
+        assert first.provenance.task_definition == digest(task.definition("standard")), first.task
+        assert (first.protocol, first.provenance.data_differs) == ("standard", False)
+        assert all(record.provenance.container for record in records)
+        assert sorted(r.seed for r in records) == list(range(task.protocol("standard").seeds))
+
+
+def test_they_are_json_alone_and_within_20_megabytes():
+    files = [path for path in RESULTS.glob("[!_]*/**/*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json"}
+    assert sum(path.stat().st_size for path in files) <= 20e6
+
+
+def test_they_define_every_effect_that_they_have_the_runs_for(monkeypatch, workspace, caplog):
+    monkeypatch.setenv("BENCH_RESULTS", str(RESULTS))
+    with caplog.at_level(logging.WARNING):
+        judgements = judge(Evidence.gather("standard", workspace))
+    assert caplog.messages == []
+    tests = [test for j in judgements for test in (j.plain, j.controlled) if test]
+    measured = [f for test in tests for f in test.findings if f.verdict != "not run"]
+    assert measured
+    assert all(finding.estimate.margin is not None for finding in measured)
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "metric", "seeds"),
+    [("logistic", "ring-hard", "holdout_accuracy", 30), ("online", "cifar10", "test_accuracy", 1)],
+)
+def test_a_cheap_one_repeats(published, request, method, task, metric, seeds):
+    data = request.getfixturevalue("real_data") if task == "cifar10" else None
+    again = consolibench.run(method, task, seeds=seeds, data_dir=data, track=False)
+    scores = {record.id: record.metrics[metric] for record in published if record.task == task}
+    for record in again:  # another processor rounds otherwise, and training is chaotic
+        assert record["metrics"][metric] == pytest.approx(scores[record["id"]], abs=0.005)
