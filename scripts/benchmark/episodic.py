@@ -45,4 +45,4 @@ def against_revision(revision: str) -> Iterator[Ratio]:
         shutil.move(Path("then", folder), "then/suite/consolibench")
     line = "run --method em --task compositional --no-track --force"
     then, now = bench(line, PYTHONPATH="then/suite"), bench(line)
-    yield Ratio(f"em on compositional, at {revision} / now", then.seconds, now.seconds)
+    yield Ratio(f"em on compositional, at {revision} / now", then.cpu_seconds, now.cpu_seconds)

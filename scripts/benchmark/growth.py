@@ -55,5 +55,5 @@ def more_records() -> Iterator[Ratio]:
 
 
 def _ratios(what: str, small: Spent, large: Spent) -> Iterator[Ratio]:
-    yield Ratio(f"{what}, time", large.seconds, small.seconds)
+    yield Ratio(f"{what}, time", large.cpu_seconds, small.cpu_seconds)
     yield Ratio(f"{what}, memory", large.megabytes, small.megabytes, "MB")

@@ -26,6 +26,7 @@ class Spent(NamedTuple):
     """By a command."""
 
     seconds: float
+    cpu_seconds: float  # of all its processes, which others on the machine disturb less
     megabytes: float  # at the peak of its largest process
 
 
@@ -36,7 +37,7 @@ def shell(command: str, **environment: str) -> Spent:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"This failed: {command}")
-    return Spent(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Spent(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def bench(line: str, **environment: str) -> Spent:

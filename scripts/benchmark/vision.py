@@ -44,11 +44,11 @@ class Timed(Refiner):
 
 def against_the_authors(command: str) -> Iterator[Ratio]:
     """One seed of theirs against one of `paper`, and against one more of `standard`."""
-    theirs = shell(command).seconds
-    ours = bench(f"{_REFINER} --protocol paper --seed 0 --jobs 1").seconds
+    theirs = shell(command).cpu_seconds
+    ours = bench(f"{_REFINER} --protocol paper --seed 0 --jobs 1").cpu_seconds
     yield Ratio("a seed on MNIST, the authors' / paper", theirs, ours)
     bench(f"{_REFINER} --seed 0")
-    one_more = bench(f"{_REFINER} --jobs 1").seconds / 9
+    one_more = bench(f"{_REFINER} --jobs 1").cpu_seconds / 9
     yield Ratio("a seed on MNIST, the authors' / one more under standard", theirs, one_more)
 
 
