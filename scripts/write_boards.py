@@ -12,8 +12,8 @@ from consolibench.core.workspace import Workspace
 HEADING = """\
 # Leaderboard
 
-The published records, as `bench leaderboard --format markdown` gives them. `dvc repro boards` writes
-this page. [Reading a board](boards.md) explains the columns.
+The published records, as `bench leaderboard --format markdown` gives them. `dvc repro boards`
+writes this page. [Reading a board](boards.md) explains the columns.
 
 """
 

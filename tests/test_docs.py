@@ -27,6 +27,13 @@ def test_the_python_example_runs():
     assert [row["settings_tried"] for row in found["rows"]] == [2]
 
 
+def test_the_worked_example_of_an_interval_is_what_the_board_shows(invent, bench):
+    page = (ROOT / "docs/boards.md").read_text()
+    for method, seeds in re.findall(r"^\| `(\w+)` ((?:\| `[01]+` )+)", page, re.M):
+        invent(method, *([*map(int, bits)] for bits in re.findall("[01]+", seeds)))
+    assert re.search("the board shows `(.*)`", page)[1] in bench("leaderboard").stdout
+
+
 def test_the_episodic_method_runs(bench):
     Path("blend.py").write_text(blocks("docs/episodic.md", "python")[0])
     command = blocks("docs/episodic.md", "sh")[0].removeprefix("bench ")

@@ -1,7 +1,6 @@
 """The records under results/ are those that the present code gives."""
 
 import logging
-
 from collections import defaultdict
 from pathlib import Path
 

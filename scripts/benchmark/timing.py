@@ -37,7 +37,9 @@ def shell(command: str, **environment: str) -> Spent:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"This failed: {command}")
-    return Spent(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Spent(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    )
 
 
 def bench(line: str, **environment: str) -> Spent:

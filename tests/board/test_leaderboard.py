@@ -64,6 +64,8 @@ def test_a_summary_counts_only_the_tasks_as_their_files_have_them(invent):
         ({"format": 2}, "newer format"),
         ({"family": "audio"}, "'audio'"),
         ({"metrics": {}}, "lacks 'test_accuracy'"),
+        ({"items": {}}, "test items"),
+        ({"items": {"test_accuracy": {"count": 1, "floats": "AADAfw=="}}}, "not all finite"),
         ({"declarations": {"labels": ["A"]}}, "declarations"),
         ({"declarations": {"labels": "A", "ablation": "gone"}}, "lacks 'gone'"),
         ({"task_sweep": {"latent": [8]}}, "sweep"),

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import consolibench
-from consolibench.board.origins import submitted
+from consolibench.board.origins import Stored, submitted
 from consolibench.core.requests import declarations
 from consolibench.core.store import RunStore
 from consolibench.core.submissions import find_submission
@@ -151,8 +151,7 @@ def test_one_seed_raised_by_hand_is_found_though_the_interval_hides_it(mine, mad
     truth = truth if items else [record.model_copy(update={"items": {}}) for record in truth]
     raised = {"test_accuracy": 0.9} | ({"gap_seen": 0.1} if items else {})
     claim = truth[3].model_copy(update={"metrics": truth[3].metrics | raised})
-    file_records([*truth[:3], claim, *truth[4:]], mine.records)
-    (found,) = compare(truth, list(submitted(mine)))
+    (found,) = compare(truth, [Stored(r, Path()) for r in (*truth[:3], claim, *truth[4:])])
     assert found.faults == (
         "the test_accuracy of seed 3 does not follow from the rest of its record",
     )

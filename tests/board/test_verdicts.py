@@ -47,6 +47,7 @@ def test_a_claim_can_hold_and_yet_fail_against_its_control(invent, workspace):
         invent("refiner", *seeds(1, 2, 3), task=task, params={"steps": 9}, val=1)
     assert (first().plain.verdict, first().controlled.verdict) == ("holds", "not run")
     invent("online-tuned", *seeds(700, 701, 699), params={"labels": "all"})
+    assert first().controlled.tally == "2 not run"
     assert first().controlled.verdict == "does not hold"
     assert [runs.task for runs in first().lacking] == ["cifar10", "fashion-mnist"]
 
@@ -73,7 +74,7 @@ def test_a_figure_names_runs_plots_and_claims_that_exist(name, protocol):
 def test_a_figure_is_found_by_its_number_unless_both_papers_have_it():
     names = [gallery.find_figure(text)[1].name for text in ("2b", "Fig. 5", "ED1", "episodic-4e")]
     assert names == ["forgetting-2", "forgetting-5", "forgetting-ed1", "episodic-4"]
-    with pytest.raises(UsageError, match="episodic-3.*forgetting-3|forgetting-3.*episodic-3"):
+    with pytest.raises(UsageError, match=r"episodic-3.*forgetting-3|forgetting-3.*episodic-3"):
         gallery.find_figure("3c")
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from consolibench.core import catalogue
@@ -43,6 +45,19 @@ def test_all_that_decides_a_result_enters_the_id(run_id, write, monkeypatch):
     ]
     monkeypatch.setattr(load_family("vision"), "revision", 99)
     assert len({*ids, run_id()}) == len(ids) + 1
+
+
+def test_other_data_or_another_backbone_gives_a_new_id(run_id, write, sums, tiny_backbone):
+    problems = write("sums.jsonl", sums.with_suffix(".jsonl").read_text())
+    backbone = shutil.copytree(tiny_backbone, problems.with_name("backbone"))
+    task = write("sums.yaml", sums.read_text().replace(str(tiny_backbone), "backbone"))
+    ids = [run_id(task=sums), run_id(task=task)]
+    problems.write_text(problems.read_text().replace("1", "11", 1))
+    ids.append(run_id(task=task))
+    weights = backbone / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    assert ids[0] == ids[1]
+    assert len({*ids, run_id(task=task)}) == 3
 
 
 def test_a_change_of_code_enters_the_id_and_a_move_does_not(run_id, write_method):

@@ -7,6 +7,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from consolibench.core.store import RunStore
+from consolibench.execution.runner import execute
 from consolibench.execution.tracking import Mirror
 
 QUICK = "--task digits --protocol quick --json"
@@ -33,6 +34,12 @@ def test_a_run_is_mirrored_whole_and_a_forced_one_replaces_it(bench):
     artefacts = {file.path for file in client.list_artifacts(run.info.run_id)}
     assert artefacts == {"record.json", "history.json", "norms.json", "source"}
     assert [path.name for path in Path().iterdir()] == ["my runs"]
+
+
+def test_no_worker_opens_the_store(ask, write_method, workspace):
+    method = write_method(recall="assert not {'sqlite3', 'mlflow'} & sys.modules.keys()")
+    assert [record.status for record in execute(ask(method, seeds=2), workspace)] == ["ok"] * 2
+    assert len(tracked()[1]) == 2
 
 
 def test_a_broken_tracker_costs_a_warning_and_is_made_up_for_next_time(bench):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -14,7 +14,7 @@ from consolibench.board.rows import Row, Table
 from consolibench.board.sheets import cell
 from consolibench.board.tables import Pool, ranking_of
 from consolibench.core import catalogue
-from consolibench.core.entries import Entry, spell_value, table_key
+from consolibench.core.entries import Entry, spell_value, table_key, task_label
 from consolibench.core.errors import UsageError, printable, unknown
 from consolibench.core.estimate import Estimate
 
@@ -42,11 +42,11 @@ class Contrast:
         )
         unit, percent = (" points", "%") if column.percent else ("", "")
         ours, theirs = (cell(self._score(row), column) + percent for row in (a, b))
-        where = self.table.title.rpartition("; " if self.table.over else ", ")[0]
-        if self.table.over:
-            where = f"the mean of {', '.join(self.table.over)}"
+        first, over = self.table.first, self.table.over
+        where = f"the mean of {', '.join(over)}" if over else task_label(first)
+        where += " (on other data)" * first.provenance.data_differs
         text = (
-            f"On {where} under the {self.table.first.protocol} protocol, the "
+            f"On {where} under the {first.protocol} protocol, the "
             f"{column.metric.replace('_', ' ')} of {a.entry.label} ({ours}) is {size}{unit} "
             f"{'below' if mean < 0 else 'above'} that of {b.entry.label} ({theirs})"
         )
@@ -58,9 +58,9 @@ class Contrast:
             better = f"{winner.entry.label} is the better"
             text += better if abs(mean) > margin else "the two cannot be told apart"
         for name in self.table.ranking.declared:
-            first, second = (row.entry.first.declarations.get(name) for row in (a, b))
-            if first != second:
-                text += f", but their {name} differ ({first} against {second})"
+            one, other = (row.entry.first.declarations.get(name) for row in (a, b))
+            if one != other:
+                text += f", but their {name} differ ({one} against {other})"
         return printable(text) + "."
 
     def as_data(self) -> dict[str, Any]:
@@ -94,12 +94,14 @@ def contrasts(first: str, second: str, board: Board) -> list[Contrast]:
         rows = [r for t in board.tables if t is table or _same(t, table) for r in t.rows]
         sides = [_candidates(name, rows, pools.get(key)) for name in (first, second)]
         pairs = [(a, b) for a, b in product(*sides) if a.entry is not b.entry]
-        for a, b in sorted(pairs, key=lambda pair: _remoteness(pair, table))[:1]:
-            if a.sample and b.sample and (difference := a.sample.minus(b.sample)):
-                pair = replace(
-                    table, rows=[replace(r, level_with_last=False) for r in (a, b)], missing=[]
-                )
-                found.append(Contrast(pair, difference, len(a.sample.seeds & b.sample.seeds)))
+        if not pairs:
+            continue
+        a, b = (
+            replace(r, level_with_last=False) for r in min(pairs, key=partial(_remoteness, table))
+        )
+        if a.sample and b.sample and (difference := a.sample.minus(b.sample)):
+            both = replace(table, rows=[a, b], missing=[])
+            found.append(Contrast(both, difference, len(a.sample.seeds & b.sample.seeds)))
     if not found:
         raise _why_not(first, second, board)
     return found
@@ -126,7 +128,7 @@ def _is(entry: Entry, reference: str) -> bool:
     )
 
 
-def _remoteness(pair: tuple[Row, Row], table: Table) -> tuple[int, int]:
+def _remoteness(table: Table, pair: tuple[Row, Row]) -> tuple[int, int]:
     """Like is compared with like, and then the settings nearest to the defaults."""
     a, b = (row.entry for row in pair)
     unlike = sum(a.first.declarations[n] != b.first.declarations[n] for n in table.ranking.declared)
@@ -140,6 +142,9 @@ def _why_not(first: str, second: str, board: Board) -> UsageError:
             name, settings = _parse(reference)
             labels = {e.label for e in entries if e.first.method == name or not settings}
             return unknown(f"entry among the {board.protocol} results", reference, labels)
+    ours, theirs = ({e.first.family for e in entries if _is(e, name)} for name in (first, second))
+    if _parse(first) == _parse(second) or not ours & theirs:
+        return UsageError("Name two different entries of one family; `bench leaderboard` has them.")
     return UsageError(
         f"No table has two complete entries for {first} and {second} with a seed in common; run "
         "both on the same task and seeds."

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Sequence
+from html.entities import codepoint2name
 
 from tabulate import tabulate
 
@@ -17,6 +18,9 @@ _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "#$%&_{}"},
         **{character: f"{{{character}}}" for character in "[]*`"},  # else \\ would take them
+        **{
+            chr(code): f"$\\{codepoint2name[code]}$" for code in map(ord, "αβγδεζηθικλμνξπρστυφχψω")
+        },
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",

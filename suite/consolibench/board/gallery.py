@@ -61,12 +61,14 @@ def drawings(family: str, figure: PaperFigure, evidence: Evidence) -> Iterator[t
     ]
     if parts := [part for table in tables if table for part in as_parts(table)]:
         for name in figure.plots:
+            plot = load_family(family).figures[name]
             try:
-                drawing = resolve(load_family(family).figures[name].function)(parts)
-            except KeyError as error:
-                log.warning("The plot %s is left out: a record lacks %s.", name, error)
-            else:
-                yield from [(name, drawing)] if drawing else ()
+                if drawing := resolve(plot.function)(parts):
+                    yield name, drawing
+                elif not figure.unpublished:
+                    log.info("The plot %s needs %s.", name, plot.needs)
+            except (LookupError, ValueError) as error:
+                log.warning("The plot %s is left out, since a record is unsound (%r).", name, error)
 
 
 def differences(figure: PaperFigure, protocol: str) -> list[str]:

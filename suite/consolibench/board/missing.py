@@ -97,9 +97,12 @@ class Invocation:
         return _task_reference(like.task, self.tasks) or f"{like.task}.yaml"
 
     def _method(self, name: str, family: str) -> str:
-        if name in catalogue.method_files(family):
+        if name in catalogue.method_files(family) or catalogue.is_path(name):
             return name
-        usual = name if name in catalogue.submission_folders() else f"{name}.py"
+        beside = (
+            path.name for path in Path().glob("*.py") if catalogue.plain_name(path.stem) == name
+        )
+        usual = name if name in catalogue.submission_folders() else next(beside, f"{name}.py")
         return next((m for m in self.methods if catalogue.method_name(m) == name), usual)
 
 

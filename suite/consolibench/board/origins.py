@@ -121,12 +121,15 @@ def _fault(record: Record) -> str | None:
     try:
         family.declarations_type.model_validate(record.declarations)
         family.companions(record)
-        for column in family.ranking(record).columns:
-            record.metrics[column.metric]
+        ranking = family.ranking(record)
     except ValidationError as error:
         return f"in whose declarations {first_fault(error)}"
     except KeyError as error:
         return f"which lacks {error}"
+    if absent := [c.metric for c in ranking.columns if c.metric not in record.metrics]:
+        return f"which lacks {absent[0]!r}"
+    if ranking.by_item and ranking.score.metric not in record.items:
+        return "which lacks the scores of its test items"
     swept = record.task_sweep.items()
     if len(swept) > 1 or any(record.task_params.get(name) not in values for name, values in swept):
         return "which is no part of the sweep that it names"

@@ -14,6 +14,7 @@ from consolibench.core.family import Column
 
 NOTHING = "–"
 
+_GAP = 2
 _OWN_DIAGNOSTICS = 4  # the commonest. JSON and CSV have all.
 
 
@@ -34,7 +35,7 @@ class Strip(NamedTuple):
     @property
     def width(self) -> int:
         """In characters, with the space before the next."""
-        return 2 + max(len(self.heading), *(len(cell.text) for cell in self.cells))
+        return _GAP + max(len(self.heading), *(len(cell.text) for cell in self.cells))
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,14 @@ class Sheet:
 
     def blocks(self, width: int) -> Iterator[list[Strip]]:
         """The columns in groups that fit a width, each beginning with the names."""
-        block = [*self.rank, *self.names, *self.scores]
+        block, fresh = [*self.rank, *self.names], True
         apart = sum(strip.width for strip in self.strips) > width
-        for index, strip in enumerate(self.details):
-            if apart and (index == 0 or sum(each.width for each in [*block, strip]) > width):
+        for index, strip in enumerate([*self.scores, *self.details]):
+            full = sum(each.width for each in [*block, strip]) - _GAP > width
+            if apart and not fresh and (full or index == len(self.scores)):
                 yield block
                 block = [*self.names]
-            block.append(strip)
+            block, fresh = [*block, strip], False
         yield block
 
 
@@ -84,7 +86,8 @@ def sheet(table: Table, invocation: Invocation, *, brief: bool = False) -> Sheet
     ]
     details += _parts(table)
     unit = "Percent" if score.percent else "Mean"
-    notes = [f"{unit} ± 95% interval. Differences are paired by seed.", *ranking.notes]
+    pairing = "by seed and test item" if ranking.by_item else "by seed"
+    notes = [f"{unit} ± 95% interval. Differences are paired {pairing}.", *ranking.notes]
     if brief:
         rank, scores = [], [*scores, *_means(rows, ranking.beside)]
     else:
@@ -96,7 +99,10 @@ def sheet(table: Table, invocation: Invocation, *, brief: bool = False) -> Sheet
             _numbers("CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
             _texts("origin", [row.origin for row in rows]),
         ]
-        notes += [*_level_rows(table), *["* The method's own word."] * bool(own)]
+        notes += [
+            *_level_rows(table),
+            *["* From what the method reports, in its own unit."] * bool(own),
+        ]
     commands = [(m.lead, invocation.command(m, table.first)) for m in table.missing]
     commands = [(_plain(lead), _plain(command)) for lead, command in commands]
     return Sheet(_plain(table.title), rank, names, scores, details, [*map(_plain, notes)], commands)

@@ -1,6 +1,7 @@
 """The papers' claims, tested on the records."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,9 +68,11 @@ class Test:
 
     @property
     def tally(self) -> str:
-        """How many effects hold, if some do and some do not."""
-        held, count = sum(f.verdict is Verdict.HOLDS for f in self.findings), len(self.findings)
-        return f"holds in {held} of {count}" if 0 < held < count else ""
+        """How many effects hold and how many are not run, where that is some but not all."""
+        counts, total = Counter(finding.verdict for finding in self.findings), len(self.findings)
+        held, absent = counts[Verdict.HOLDS], counts[Verdict.NOT_RUN]
+        parts = [f"holds in {held} of {total - absent}"] * (0 < held < total)
+        return ", ".join(parts + [f"{absent} not run"] * (0 < absent < total))
 
     def __str__(self) -> str:
         return f"{self.verdict} ({self.tally})" if self.tally else self.verdict.value

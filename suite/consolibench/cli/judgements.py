@@ -39,11 +39,11 @@ def _print_test(lead: str, test: Test) -> None:
         return
     table = Table.grid(padding=(0, 1))
     table.add_column(width=3)
-    table.add_column(no_wrap=True)
-    table.add_column()
-    table.add_column(justify="right", no_wrap=True)
-    table.add_column(no_wrap=True)
-    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    table.add_column(min_width=12, overflow="fold")
+    table.add_column(justify="right", no_wrap=out.width >= 80)
+    table.add_column(no_wrap=out.width >= 80)
+    table.add_column(no_wrap=out.width >= 80)
     for finding in test.findings:
         estimate, delta = finding.amounts
         verdict = Text(finding.verdict, _STYLES[finding.verdict])

@@ -23,7 +23,13 @@ class Format(StrEnum):
     HTML = "html"
 
 
-_SUFFIXES = {".md": Format.MARKDOWN, ".csv": Format.CSV, ".json": Format.JSON, ".tex": Format.LATEX}
+_SUFFIXES = {
+    ".md": Format.MARKDOWN,
+    ".csv": Format.CSV,
+    ".json": Format.JSON,
+    ".tex": Format.LATEX,
+    ".html": Format.HTML,
+}
 
 
 def leaderboard(
@@ -48,22 +54,27 @@ def leaderboard(
     form = form or _SUFFIXES.get(output.suffix.lower() if output else "", Format.TABLE)
     if output and form is Format.TABLE:
         raise UsageError("--output needs a --format: markdown, csv, json, latex or html.")
-    invocation = Invocation(options.names(task), out=out)
-    board = build_leaderboard(invocation.tasks, protocol, Workspace.locate(out))
+    if form is Format.HTML and output and output.suffix.lower() == ".html":
+        raise UsageError("The site is a folder of pages; give --output one, such as `site`.")
+    invocation, workspace = Invocation(options.names(task), out=out), Workspace.locate(out)
+    board = build_leaderboard(invocation.tasks, protocol, workspace)
     if not board.tables:
-        err.print(f"There are no {protocol} results in {out} yet; `bench run` makes some.")
+        err.print(f"There are no such {protocol} results, published or in {out}.")
 
     if form is Format.TABLE:
         for table in board.tables:
             print_table(table, invocation)
-        for absent in board.not_run if board.tables else ():
+        for absent in board.not_run:
             print_command(
                 f"{absent.name} is not run", invocation.every_baseline(absent.name, protocol)
             )
     elif form is Format.HTML:
+        from consolibench.board.evidence import Evidence
         from consolibench.board.site.pages import write_site
 
-        typer.echo(write_site(board, invocation, output or Path("site")))
+        # Claims and figures rest on all the records, whichever boards were asked for.
+        evidence = Evidence.gather(protocol, workspace)
+        typer.echo(write_site(board, evidence, invocation, output or Path("site")))
     else:
         _put(resolve(f"consolibench.board.formats:as_{form}")(board, invocation), output)
 

@@ -41,6 +41,7 @@ def reproduce(
     from consolibench.cli.judgements import print_judgements
     from consolibench.cli.progress import showing_progress
     from consolibench.cli.summary import print_failures
+    from consolibench.core.folders import require_writable
     from consolibench.core.workspace import Workspace
     from consolibench.execution.runner import execute
 
@@ -61,9 +62,12 @@ def reproduce(
 
     needed = list(gallery.still_needed(figure, evidence(), seeds))
     if dry_run:
+        if not needed:
+            terminal.print(f"{figure.name} has all the runs that it needs.")
         for command in invocation.commands_for([runs for runs, _ in needed], protocol):
             print_command("To run", command)
         return
+    require_writable(output, "choose another with --output")
     if requests := [request for _, requests in needed for request in requests]:
         with showing_progress(resumes=True) as bars:
             records = execute(

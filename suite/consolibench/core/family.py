@@ -43,6 +43,7 @@ class Ranking:
     unranked: tuple[str, ...] = ("reference",)  # the roles that are shown without a rank
     declared: tuple[str, ...] = ()  # declarations that are shown, and make entries of their own
     seeds: int | None = None  # if set, later seeds are for development, and on no board
+    by_item: bool = True  # whether a record keeps the score of each test item
     division: str = ""  # entries of different divisions are compared, but ranked apart
     notes: tuple[str, ...] = ()  # what a reader of the table needs to know
 

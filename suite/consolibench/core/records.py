@@ -1,6 +1,8 @@
 """The record of one run, which every table, figure and tracker is a view of."""
 
 import json
+import math
+import struct
 from base64 import b64decode, b64encode
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -25,8 +27,10 @@ class Items(_Part):
     @model_validator(mode="after")
     def _holds_its_count(self) -> Self:
         size = 4 * self.count if self.bits is None else -(-self.count // 8)
-        if len(b64decode(self.bits or self.floats or "", validate=True)) != size:
+        if len(packed := b64decode(self.bits or self.floats or "", validate=True)) != size:
             raise ValueError("its items are not as many as their count")
+        if self.bits is None and not math.isfinite(sum(struct.unpack(f"<{self.count}f", packed))):
+            raise ValueError("its items are not all finite")
         return self
 
     @classmethod

@@ -70,11 +70,12 @@ class Episodic(Family):
     def ranking(self, record: Record) -> Ranking:
         trained, holdout = Column("trained_accuracy"), Column("holdout_accuracy")
         geometry = tuple(Column(n, percent=False) for n in ("ccgp", "rdm_correlation", "drift"))
-        if _is_compositional(record):
-            return Ranking(
-                Column("probe_accuracy"), None, (trained, holdout), geometry, seeds=BLOCK
-            )
-        return Ranking(holdout, None, (trained,), geometry, seeds=BLOCK)
+        score, *beside = (
+            (Column("probe_accuracy"), trained, holdout)
+            if _is_compositional(record)
+            else (holdout, trained)
+        )
+        return Ranking(score, None, tuple(beside), geometry, seeds=BLOCK, by_item=False)
 
     def companions(self, record: Record) -> dict[str, Companion]:
         control = "gru-tuned" if _is_compositional(record) else "logistic"

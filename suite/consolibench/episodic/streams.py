@@ -38,4 +38,4 @@ class Streams:
     def _each(self, draw: Callable[[torch.Generator], Tensor]) -> Tensor:
         with torch.device("cpu"):  # so that a seed draws the same on every device
             draws = torch.stack([draw(generator) for generator in self._generators])
-        return draws.to(torch.get_default_device())
+        return draws.to(torch.empty(0).device)  # the default, even inside `with torch.device`

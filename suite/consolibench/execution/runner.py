@@ -26,6 +26,8 @@ from consolibench.execution.tracking import mirroring
 
 log = logging.getLogger(__name__)
 
+_ON_ONE_GPU = 4  # each process holds a context and a copy of the data there
+
 
 def execute(
     requests: Sequence[Request],
@@ -61,6 +63,8 @@ def execute(
         device=device,
         available=cluster.device if cluster else None,
     )
+    if cluster and not cluster.gpus and any(is_cuda(a.device) for _, a in plan.work):
+        raise UsageError("These runs are for a GPU; add --gpus 1, or --device cpu.")
     if plan.records:
         log.info("%d of %d runs were finished already.", len(plan.records), len(plan.runs))
     with mirroring(store, enabled=track) as mirror_soon:
@@ -98,7 +102,8 @@ def _containers(limits: Limits, workspace: Workspace) -> Callable[[Request], str
 
 
 def _workers(assignments: Sequence[Assignment], jobs: int | None) -> int:
-    wanted = jobs or available_cores()
+    on_a_gpu = any(is_cuda(assignment.device) for assignment in assignments)
+    wanted = jobs or (min(_ON_ONE_GPU, available_cores()) if on_a_gpu else available_cores())
     limits = [load_family(a.job.runs[0].family).at_once(a.job) or wanted for a in assignments]
     if min(limits) < min(wanted, len(assignments)):
         log.info("There is memory for %d of these jobs at a time.", min(limits))

@@ -6,7 +6,7 @@ from statistics import fmean
 from consolibench.core.claims import Claim, Effect, Runs, Scale
 from consolibench.core.records import Record
 from consolibench.language.details import FRACTION
-from consolibench.metrics.effects import lower, within_a_run
+from consolibench.metrics.effects import higher_within_a_run, lower, within_a_run
 
 REFINER, ONLINE = Runs("gsm8k", "refiner"), Runs("gsm8k", "online")
 UNTRAINED = Runs("gsm8k", "refiner", {"trained": False})
@@ -67,7 +67,7 @@ CLAIMS = (
             Effect(
                 "that ratio, above the untrained refiner's",
                 [REFINER, UNTRAINED],
-                within_a_run(_values_over_keys),
+                higher_within_a_run(_values_over_keys),
                 DOUBLINGS,
             )
         ],

@@ -1,6 +1,6 @@
 """The effects that claims are made of. Each is signed so that the claim says it is above zero."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from consolibench.core.claims import Measure
 from consolibench.core.entries import Entry
@@ -21,13 +21,16 @@ def lower(metric: str, items: str | None = None) -> Measure:
 
 
 def within_a_run(effect: Callable[[Record], float]) -> Measure:
-    """The mean over one entry's seeds. With a second entry, its lead over that one's."""
+    """The mean over an entry's seeds of what each run gives."""
+    return lambda entry: mean_interval([effect(record) for record in entry.records])
 
-    def measure(entry: Entry, other: Entry | None = None) -> Estimate | None:
-        values: Sequence[float] = [effect(record) for record in entry.records]
-        if other:
-            theirs = {record.seed: effect(record) for record in other.records}
-            values = [effect(r) - theirs[r.seed] for r in entry.records if r.seed in theirs]
-        return mean_interval(values) if values else None
+
+def higher_within_a_run(effect: Callable[[Record], float]) -> Measure:
+    """How far that is higher in the first of two entries, on the seeds that both have."""
+
+    def measure(a: Entry, b: Entry) -> Estimate | None:
+        pairs = zip(a.only(b.seeds).records, b.only(a.seeds).records, strict=True)
+        leads = [effect(ours) - effect(theirs) for ours, theirs in pairs]
+        return mean_interval(leads) if leads else None
 
     return measure

@@ -1,7 +1,6 @@
 """The claims of "Why the Brain Consolidates" about images, with their margins and controls."""
 
 from collections.abc import Container
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from consolibench.core.estimate import Estimate
 from consolibench.core.records import Record
 from consolibench.metrics.arrays import Floats
 from consolibench.metrics.effects import higher, lower, within_a_run
-from consolibench.metrics.intervals import jackknife_interval
+from consolibench.metrics.intervals import jackknife_interval, mean_interval
 from consolibench.metrics.samples import Sample
 from consolibench.vision.frontiers import FRONTIERS, REGULARISERS, Frontier
 
@@ -35,11 +34,12 @@ def _refiner(what: str, measure: Measure, scale: Scale, *rival: str, **fixed: st
 
 
 def _at_every_step(metric: str, sign: int, scale: Scale) -> list[Effect]:
-    def least(record: Record) -> float:
-        return min(sign * (after - before) for before, after in pairwise(record.curves[metric]))
+    def least(entry: Entry) -> Estimate:
+        changes = sign * np.diff([record.curves[metric] for record in entry.records])
+        return min(map(mean_interval, changes.T))
 
-    what = f"least {'rise' if sign > 0 else 'fall'} of {metric} in a step"
-    return _refiner(what, within_a_run(least), scale)
+    what = f"{'rise' if sign > 0 else 'fall'} of {metric}, in its weakest step"
+    return _refiner(what, least, scale)
 
 
 def _over_all_steps(metric: str, sign: int) -> Measure:

@@ -8,7 +8,7 @@ from pathlib import Path
 from consolibench.board.missing import Invocation, Missing
 from consolibench.board.rows import Row, Table
 from consolibench.core import catalogue
-from consolibench.core.cards import Card, card_of
+from consolibench.core.cards import METHOD, Card, card_of
 from consolibench.core.entries import Entry, Origin
 from consolibench.core.errors import UsageError
 from consolibench.core.methods import MethodSpec, read_method
@@ -77,5 +77,7 @@ def _command(row: Row, spec: MethodSpec | None) -> str:
     seeds = max(row.entry.seeds) + 1
     lone = row.seeds == 1 and seeds > 1
     invocation = Invocation(seed=first.seed) if lone else Invocation(seeds=seeds)
-    command = invocation.command(Missing("", first.method, settings), first)
+    file = Path(spec.path).name if spec else METHOD
+    named = file == METHOD or first.method in catalogue.method_files(first.family)
+    command = invocation.command(Missing("", first.method if named else file, settings), first)
     return command + " --container" * (row.origin is Origin.REPRODUCED)

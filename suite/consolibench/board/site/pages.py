@@ -1,8 +1,7 @@
 """Renders the site's pages, and writes its folder."""
 
 import io
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -28,14 +27,14 @@ from consolibench.core.errors import UsageError, printable
 from consolibench.core.family import FAMILIES, load_family
 from consolibench.core.folders import require_writable
 
-_MANIFEST = ".files.json"  # what the last build wrote, and the next may replace
+_MANIFEST = ".files"  # what the last build wrote, and the next may replace
 
 
-def write_site(board: Board, invocation: Invocation, folder: Path) -> Path:
+def write_site(board: Board, evidence: Evidence, invocation: Invocation, folder: Path) -> Path:
     """Its front page. No file is replaced or removed but those of an earlier build."""
     require_writable(folder, "choose another with --output")
-    files, manifest = dict(_files(board, invocation)), folder / _MANIFEST
-    earlier = json.loads(manifest.read_bytes()) if manifest.exists() else []
+    files, manifest = dict(_files(board, evidence, invocation)), folder / _MANIFEST
+    earlier = manifest.read_text("utf-8").splitlines() if manifest.exists() else []
     present = {path.name for path in folder.iterdir()}
     if foreign := present.intersection(files).difference(earlier):
         raise UsageError(
@@ -43,14 +42,14 @@ def write_site(board: Board, invocation: Invocation, folder: Path) -> Path:
         )
     for name in present.intersection(earlier).difference(files):
         (folder / name).unlink()
-    manifest.write_text(json.dumps(sorted(files)))
+    manifest.write_text("\n".join(sorted(files)), "utf-8")
     for name, content in files.items():
         (folder / name).write_bytes(content)
     return folder / "index.html"
 
 
-def _files(board: Board, invocation: Invocation) -> Iterator[tuple[str, bytes]]:
-    evidence, environment = Evidence(board.protocol, board.entries), _environment(board, invocation)
+def _files(board: Board, evidence: Evidence, invocation: Invocation) -> Iterator[tuple[str, bytes]]:
+    environment = _environment(board, invocation)
     judgements = verdicts.judge(evidence)
     tables = {name: [t for t in board.tables if t.first.family == name] for name in FAMILIES}
 
@@ -92,13 +91,17 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
     )
     environment.filters |= {
         "python": _highlighted,
-        "spelt": spell_value,
         "slug": catalogue.plain_name,
+        "spelt": spell_value,
     }
-    helpers = (cell, interval_plot, page_of, sheet, load_family, gallery.differences, _description)
-    named: Mapping[str, Any] = {helper.__name__.lstrip("_"): helper for helper in helpers}
     environment.globals |= {
-        **named,
+        "cell": cell,
+        "description": _description,
+        "differences": gallery.differences,
+        "interval_plot": interval_plot,
+        "load_family": load_family,
+        "page_of": page_of,
+        "sheet": sheet,
         "families": FAMILIES,
         "roles": ROLES,
         "protocol": board.protocol,
