@@ -45,7 +45,8 @@ class Timed(Refiner):
 def against_the_authors(command: str) -> Iterator[Ratio]:
     """One seed of theirs against one of `paper`, and against one more of `standard`."""
     theirs = shell(command).cpu_seconds
-    ours = bench(f"{_REFINER} --protocol paper --seed 0 --jobs 1").cpu_seconds
+    # Seed 0 would train no encoder: its recipe is that of the released one.
+    ours = bench(f"{_REFINER} --protocol paper --seed 1 --jobs 1").cpu_seconds
     yield Ratio("a seed on MNIST, the authors' / paper", theirs, ours)
     bench(f"{_REFINER} --seed 0")
     one_more = bench(f"{_REFINER} --jobs 1").cpu_seconds / 9

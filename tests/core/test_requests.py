@@ -11,7 +11,7 @@ from consolibench.core.family import load_family
 def run_id(ask, workspace):
     def run_id(method="refiner", seed=0, **options):
         (request,) = ask(method, seeds=seed + 1, **options)
-        return load_family("vision").plan(request, workspace)[seed].runs[0].id
+        return load_family(request.task.family).plan(request, workspace)[seed].runs[0].id
 
     return run_id
 

@@ -60,4 +60,4 @@ def test_every_figure_is_drawn_with_its_numbers(bench):
         rows = csv.DictReader(Path(path).read_text().splitlines())
         assert {row["task"] for row in rows if row["method"] == "em"} == {"ring", "compositional"}
     board = bench("leaderboard --task ring --protocol check").stdout
-    assert re.findall(r"^([a-z-]+) .* ± ", board, re.M)[-1] == "perfect-em"
+    assert re.findall(r"^ *\S+ +([a-z-]+) .* ± ", board, re.M)[-1] == "perfect-em"

@@ -68,7 +68,9 @@ def test_a_frontier_of_too_few_points_says_how_to_complete_it(bench, write):
     drawn = {
         r["frontier"]: float(r["mean"]) for r in numbers("frontier") if r["metric"] == "distance"
     }
-    assert drawn == {name: row[f"beyond_{name}_frontier"]["mean"] for name in ("paper", "matched")}
+    assert drawn == {
+        name: row["standing"][f"beyond_{name}_frontier"]["mean"] for name in ("paper", "matched")
+    }
 
 
 def test_each_seed_of_the_papers_protocol_has_its_own_encoder_and_all_share_a_table(

@@ -123,9 +123,9 @@ def test_no_container_outlives_a_killed_command(engine, write_method):
     line = f"run --container --no-track --task digits --protocol quick --seed 0 --method {path}"
     command = [sys.executable, "-m", "consolibench", *line.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert "busy\n" in process.stderr
-        assert len(containers(engine)) == 1
+        was_busy, running = "busy\n" in process.stderr, containers(engine)
         process.kill()
+    assert (was_busy, len(running)) == (True, 1)
     until(lambda: not containers(engine))
 
 
