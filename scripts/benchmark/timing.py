@@ -8,6 +8,14 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
+# A small process in between, since a child's peak memory starts at its parent's.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1], shell=True, stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
 
 class Ratio(NamedTuple):
     """Two measurements."""
@@ -33,13 +41,9 @@ class Spent(NamedTuple):
 def shell(command: str, **environment: str) -> Spent:
     """Run a command on one thread."""
     start, variables = time.perf_counter(), os.environ | {"OMP_NUM_THREADS": "1"} | environment
-    with subprocess.Popen(command, shell=True, stdout=subprocess.DEVNULL, env=variables) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"This failed: {command}")
-    return Spent(
-        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-    )
+    metered = [sys.executable, "-c", _METER, command]
+    cpu, kilobytes = map(float, subprocess.check_output(metered, env=variables).split())
+    return Spent(time.perf_counter() - start, cpu, kilobytes / 1024)
 
 
 def bench(line: str, **environment: str) -> Spent:

@@ -50,7 +50,7 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
         own = [Stored(*result) for result in _sound(RunStore(workspace.out), task)]
         own = [
             result._replace(origin=copy.origin)
-            if (copy := copies.get(_key(result))) and copy.record == result.record
+            if copies and (copy := copies.get(_key(result))) and copy.record == result.record
             else result
             for result in own
         ]

@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import io
 import sys
 from functools import partial
@@ -67,6 +68,7 @@ def root(
 def main() -> None:
     """Exit with 0, with 1 if a run failed, with 2 for a mistake, or with 130 on Ctrl-C."""
     route_logging()
+    gc.set_threshold(100_000)  # records and imports make many objects, and hardly any garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every locale can spell ±
     try:
