@@ -66,7 +66,8 @@ def as_latex(board: Board, invocation: Invocation) -> str:
     lines = []
     for table in board.tables:
         filled = sheet(table, invocation)
-        lines += [r"\begin{table}[htbp]", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+        lines += [r"\begin{table}[htbp]", r"\centering\scriptsize"]
+        lines += [r"\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.25}"]
         lines += [rf"\caption{{{_latex(' '.join([f'{filled.title}.', *filled.notes]))}}}"]
         for block in filled.blocks(_LATEX_WIDTH):
             lines += [r"\par\medskip", _tabulate(block, _latex, "latex_raw")]

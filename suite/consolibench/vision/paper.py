@@ -10,7 +10,7 @@ _NARROW = "The colour network has a quarter of the paper's width."
 _VALIDATION = "Half of the validation split stops training; the authors' code uses all of it."
 _ENERGY = (
     "The free energy is summed for each trace, as in Eq. 16. The authors' code averages it over "
-    "batch and pixels, which barely moves a trace; `--set energy=mean` does the same."
+    "batch and pixels, which barely moves a trace, as replay does with `energy=mean`."
 )
 
 FIGURES = (
@@ -52,7 +52,7 @@ FIGURES = (
         claims=[5, 6],
         differences=[
             _ENERGY,
-            "Sleep is drawn once. The authors' code draws it in every epoch: `--set fresh=true`.",
+            "Sleep is drawn once. The authors' code draws it in every epoch, as `fresh=true` does.",
             "Train accuracy is taken after training. The third panel takes it as their code does.",
         ],
         reduced=[_SHARED_ENCODER, _NARROW],
