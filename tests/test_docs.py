@@ -21,6 +21,14 @@ def test_the_first_method_reaches_the_board(bench):
     assert "attractor" in Path("figures/steps.csv").read_text()
 
 
+def test_the_headline_board_is_the_published_one():
+    published = (ROOT / "docs/leaderboard.md").read_text().partition("### cifar10")[2]
+    rows = re.findall(r"^\| `([\w-]+)`.*", (ROOT / "README.md").read_text(), re.M)
+    estimates = re.findall(r"[+-]?[\d.]+ ± [\d.]+", (ROOT / "README.md").read_text())
+    assert len(estimates) > len(rows) > 0
+    assert [text for text in estimates if text not in published.partition("###")[0]] == []
+
+
 def test_the_python_example_runs():
     exec(blocks("docs/commands.md", "python")[0], found := {})
     assert [record["params"]["steps"] for record in found["records"]] == [1, 1, 2, 2]

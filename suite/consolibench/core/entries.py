@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +18,8 @@ from consolibench.core.records import Basis, Record, Run
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_BASIS = attrgetter(*Basis.model_fields, "task_definition")
 
 
 class Origin(StrEnum):
@@ -93,13 +96,16 @@ class Entry:
 
 def table_key(run: Run) -> str:
     """Equal for the runs that may be compared, and for no others."""
-    basis = run.provenance.model_dump(include={*Basis.model_fields, "task_definition"})
-    return digest([run.task, run.task_version, run.task_params, run.protocol, basis])
+    return digest(_table_of(run))
 
 
 def entry_key(run: Run) -> str:
     """Equal for the runs that differ in their seed alone."""
-    return digest([table_key(run), run.method, run.provenance.method_source, run.params])
+    return digest([_table_of(run), run.method, run.provenance.method_source, run.params])
+
+
+def _table_of(run: Run) -> list[object]:
+    return [run.task, run.task_version, run.task_params, run.protocol, _BASIS(run.provenance)]
 
 
 def swept_value(part: Entry) -> Any:
