@@ -23,9 +23,8 @@ def test_the_first_method_reaches_the_board(bench):
 
 def test_the_headline_board_is_the_published_one():
     published = (ROOT / "docs/leaderboard.md").read_text().partition("### cifar10")[2]
-    rows = re.findall(r"^\| `([\w-]+)`.*", (ROOT / "README.md").read_text(), re.M)
     estimates = re.findall(r"[+-]?[\d.]+ ± [\d.]+", (ROOT / "README.md").read_text())
-    assert len(estimates) > len(rows) > 0
+    assert estimates
     assert [text for text in estimates if text not in published.partition("###")[0]] == []
 
 

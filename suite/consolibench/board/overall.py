@@ -30,7 +30,7 @@ def overall(name: str, family: Family, tables: Mapping[str, Table]) -> Table:
         score=replace(some.ranking.score, metric=family.summary_metric),
         beside=(),
         diagnostics=(),
-        notes=(),
+        notes=() if some.ranking.score.higher_is_better else ("Lower is better.",),
     )
     rows = ranked([_row(by_task, tasks) for by_task in found.values()], ranking)
     title = f"{name}: mean of {', '.join(tasks)}; {some.first.protocol}"

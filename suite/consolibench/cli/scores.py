@@ -5,12 +5,14 @@ from consolibench.board.rows import Table
 from consolibench.board.sheets import sheet
 from consolibench.cli.terminal import new_table, out, print_command
 
+_WRAPPED_NAME = 14  # a name may wrap to this width, to keep the scores together
+
 
 def print_table(table: Table, invocation: Invocation, *, brief: bool = False) -> None:
     """The title, the rows, a line on how to read them, and the commands for what is missing."""
     filled = sheet(table, invocation, brief=brief)
     out.print(filled.title, style="bold cyan")
-    for block in filled.blocks(out.width):
+    for block in filled.blocks(out.width + max(0, filled.names[0].width - _WRAPPED_NAME)):
         drawn = new_table()
         for strip in block:
             if strip.numeric:
