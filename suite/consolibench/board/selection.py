@@ -87,7 +87,7 @@ def _is_on_board(record: Record, protocol: str) -> bool:
 
 def _task_names(references: Sequence[str], workspace: Workspace) -> list[str]:
     known = [*catalogue.task_files()]
-    known += sorted({path.parts[-3] for path in workspace.out.glob("[!.]*/*/*")} - {*known})
+    known += sorted({f.name for f in workspace.out.glob("[!.]*") if any(f.glob("*/*"))} - {*known})
     return [r if r in known else catalogue.find_task(r, known).name for r in references] or known
 
 

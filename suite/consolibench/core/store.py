@@ -48,7 +48,7 @@ class RunStore:
 
     def paths(self, task: str = "*") -> list[Path]:
         """The file of each record, failed runs included."""
-        return sorted(self.root.glob(f"{task}/*/[!.]*/{RECORD}"))
+        return sorted(self.root.glob(f"{task}/*/[!.]*/{RECORD}"), key=str)
 
     def results(self, task: str = "*") -> Iterator[tuple[Record, Path]]:
         """Each successful run, with its folder."""

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, cast
 
 from consolibench.core import catalogue
@@ -31,6 +32,19 @@ log = logging.getLogger(__name__)
 CONTROL = "online-tuned"
 
 _FIGURES = "consolibench.vision.figures"
+_RANKING = Ranking(
+    Column("test_accuracy"),
+    Column("val_accuracy"),
+    beside=(Column("gap"),),
+    diagnostics=(
+        Column("gap_seen"),
+        Column("shift_accuracy"),
+        Column("mi_input", percent=False, digits=1),
+        Column("mi_conditional", percent=False, digits=1),
+    ),
+    declared=("labels",),
+)
+_OPEN = replace(_RANKING, division="open")
 
 
 class Declarations(Schema):
@@ -118,19 +132,7 @@ class Vision(Family):
         return {"digits": "standard"}  # whose encoder is released
 
     def ranking(self, record: Record) -> Ranking:
-        return Ranking(
-            Column("test_accuracy"),
-            Column("val_accuracy"),
-            beside=(Column("gap"),),
-            diagnostics=(
-                Column("gap_seen"),
-                Column("shift_accuracy"),
-                Column("mi_input", percent=False, digits=1),
-                Column("mi_conditional", percent=False, digits=1),
-            ),
-            declared=("labels",),
-            division="open" if record.declarations.get("needs") == "pixels" else "",
-        )
+        return _OPEN if record.declarations.get("needs") == "pixels" else _RANKING
 
     def standing(self, entry: Entry, table: Sequence[Entry]) -> Mapping[str, Estimate]:
         return distances(entry, table)
