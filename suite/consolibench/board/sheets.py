@@ -55,12 +55,16 @@ class Sheet:
         """All columns."""
         return [*self.rank, *self.names, *self.scores, *self.details]
 
-    def blocks(self, width: int) -> Iterator[list[Strip]]:
-        """The columns in groups that fit a width, each beginning with the names."""
+    def blocks(self, width: int, slack: int = 0) -> Iterator[list[Strip]]:
+        """The columns in groups that fit a width, each beginning with the names.
+
+        To stay together, the scores may exceed it by `slack`.
+        """
         block, fresh = [*self.rank, *self.names], True
         apart = sum(strip.width for strip in self.strips) > width
         for index, strip in enumerate([*self.scores, *self.details]):
-            full = sum(each.width for each in [*block, strip]) - _GAP > width
+            room = width + slack * (index < len(self.scores))
+            full = sum(each.width for each in [*block, strip]) - _GAP > room
             if apart and not fresh and (full or index == len(self.scores)):
                 yield block
                 block = [*self.names]

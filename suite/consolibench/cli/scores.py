@@ -12,7 +12,7 @@ def print_table(table: Table, invocation: Invocation, *, brief: bool = False) ->
     """The title, the rows, a line on how to read them, and the commands for what is missing."""
     filled = sheet(table, invocation, brief=brief)
     out.print(filled.title, style="bold cyan")
-    for block in filled.blocks(out.width + max(0, filled.names[0].width - _WRAPPED_NAME)):
+    for block in filled.blocks(out.width, slack=max(0, filled.names[0].width - _WRAPPED_NAME)):
         drawn = new_table()
         for strip in block:
             if strip.numeric:
