@@ -9,6 +9,7 @@ import torch
 from consolibench.core import catalogue
 from consolibench.core.errors import MethodError
 from consolibench.execution.proxy import ProxyLearner
+from consolibench.language import harness
 from consolibench.language.phase_one import PhaseOne
 
 PAPER = catalogue.bundled_task("gsm8k").protocols["paper"]
@@ -90,6 +91,16 @@ def test_another_test_set_reuses_the_training_unless_forced(attempt, method, sum
     assert first.carried.peak_memory_mb == 0 < second.carried.peak_memory_mb
     attempt(counted, more, force=True)
     assert Path("fits").read_text() == "xx"
+
+
+def test_a_plain_model_is_scored_once_and_every_run_bears_the_cost(attempt, method, monkeypatch):
+    silent = attempt(method("def rewrite(self, prefix): return None"))
+    first = attempt("online", force=True)
+    assert first.scores == silent.scores
+    monkeypatch.setattr(harness, "score", None)
+    second = attempt(method("seeds_alike: bool = True"))
+    assert (second.scores, second.artefacts) == (first.scores, first.artefacts)
+    assert first.carried.cpu_seconds == 0 < second.carried.cpu_seconds
 
 
 def test_the_phases_and_the_held_out_parts_share_no_example(plan):

@@ -114,6 +114,9 @@ class LanguageMethod(Method):
         vars(self).update(held.named_parameters(recurse=False))
         vars(self).update(held.named_buffers(recurse=False))
 
+    def _rewrites(self) -> bool:
+        return type(self).rewrite is not LanguageMethod.rewrite
+
     def _held(self) -> nn.Module:
         held = nn.Module()
         for name, value in vars(self).items():

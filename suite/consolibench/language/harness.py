@@ -1,7 +1,8 @@
 """One language run: phase 2, then the losses, the motion of the cache, and the replies."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import islice
 from statistics import fmean
 
@@ -12,7 +13,9 @@ from torch import Tensor
 
 from consolibench.core import journal
 from consolibench.core.contract import Learner
+from consolibench.core.cost import in_turn
 from consolibench.core.errors import MethodError
+from consolibench.core.hashing import digest
 from consolibench.core.records import Items, Scores
 from consolibench.core.store import HISTORY, TRACES
 from consolibench.core.work import Outcome
@@ -22,6 +25,7 @@ from consolibench.language.details import DETAILS, REPLIES, Details
 from consolibench.language.examples import Example
 from consolibench.language.lm import ConsolidatedLM
 from consolibench.language.memory import naming_a_full_gpu
+from consolibench.language.once import measure_once
 from consolibench.language.passes import score
 from consolibench.language.phase_one import PhaseOne
 from consolibench.language.phase_two import Consolidated, consolidate
@@ -29,12 +33,40 @@ from consolibench.language.plan import RunSetup
 from consolibench.language.splits import Fitting
 
 
+
 @naming_a_full_gpu()
 def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     """The outcome of the one seed."""
-    protocol, phase_one = setup.protocol, PhaseOne(setup.phase_one, setup.protocol)
     with journal.part(0, 0.55):
         model = consolidate(setup, learner)
+    # Tasks with one training set share its losses. A plain model's seeds share the test too.
+    subject = setup.phase_one if model.is_plain else setup.fit
+
+    def shared(measure: Callable[[RunSetup, Consolidated], Outcome], *key: object) -> Outcome:
+        entry = setup.scores / digest([subject.name, *key])
+        since = max(setup.since, subject.stat().st_mtime)
+        return measure_once(entry, lambda: measure(setup, model), learner, since)
+
+    if model.is_plain:
+        test = shared(_test, setup.test.fingerprint, setup.protocol.model_dump(), setup.save_traces)
+    else:
+        test = _test(setup, model)
+    training = shared(_training)
+    metrics = test.scores.metrics | training.scores.metrics
+    metrics["gap"] = metrics["test_loss"] - metrics["train_loss"]
+    scores = test.scores.model_copy(update={"metrics": metrics})
+    carried = reduce(in_turn, (model.carried, test.carried, training.carried))
+    return {setup.seed: Outcome(scores, test.artefacts, carried=carried)}
+
+
+def load(setup: RunSetup, learner: Learner) -> ConsolidatedLM:
+    """The model that `run` scores, for other tasks of lm-eval."""
+    model = consolidate(setup, learner)
+    return ConsolidatedLM(model.backbone, model.rewrite, setup.protocol.batch)
+
+
+def _test(setup: RunSetup, model: Consolidated) -> Outcome:
+    protocol, phase_one = setup.protocol, PhaseOne(setup.phase_one, setup.protocol)
     fitting = Fitting(setup.test, model.backbone, protocol)
     if not (test := list(islice(fitting, protocol.sizes.test))):
         raise fitting.shortage("test")
@@ -42,18 +74,13 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
 
     motions = [motion.Motion(keep_updates=index == 0) for index in range(len(test))]
     test_loss = _losses(model, examples, protocol.batch, (0.55, 0.75), motions)
-    val_loss = _losses(model, [*phase_one.examples("validation")], protocol.batch, (0.75, 0.8))
-    train_loss = _losses(model, [*phase_one.examples("scored")], protocol.batch, (0.8, 0.85))
-    with journal.part(0.85, 1):
+    with journal.part(0.75, 0.9):
         lm = ConsolidatedLM(model.backbone, model.rewrite, protocol.batch)
         answered = answer(lm, problems[: protocol.sizes.answered], protocol.reply_tokens)
     right = np.array([one.right for one in answered])
 
     metrics = {
         "test_loss": float(test_loss.mean()),
-        "val_loss": float(val_loss.mean()),
-        "train_loss": float(train_loss.mean()),
-        "gap": float(test_loss.mean() - train_loss.mean()),
         "accuracy": float(right.mean()),
         **motion.metrics(motions),
         "reference_tokens": fmean(len(example.tokens) - example.prompt for example in examples),
@@ -77,14 +104,15 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     if setup.save_traces:
         artefacts[TRACES] = _traces(motions[0])
     items = {"test_loss": Items.pack(test_loss.numpy()), "accuracy": Items.pack(right)}
-    scores = Scores(metrics=metrics, curves=_curves(details), items=items)
-    return {setup.seed: Outcome(scores, artefacts, carried=model.carried)}
+    return Outcome(Scores(metrics=metrics, curves=_curves(details), items=items), artefacts)
 
 
-def load(setup: RunSetup, learner: Learner) -> ConsolidatedLM:
-    """The model that `run` scores, for other tasks of lm-eval."""
-    model = consolidate(setup, learner)
-    return ConsolidatedLM(model.backbone, model.rewrite, setup.protocol.batch)
+def _training(setup: RunSetup, model: Consolidated) -> Outcome:
+    phase_one, batch = PhaseOne(setup.phase_one, setup.protocol), setup.protocol.batch
+    held_out = _losses(model, [*phase_one.examples("validation")], batch, (0.9, 0.95))
+    seen = _losses(model, [*phase_one.examples("scored")], batch, (0.95, 1))
+    metrics = {"val_loss": float(held_out.mean()), "train_loss": float(seen.mean())}
+    return Outcome(Scores(metrics=metrics))
 
 
 def _losses(

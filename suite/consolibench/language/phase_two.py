@@ -1,37 +1,29 @@
 """Phase 2: the method learns once, and is loaded from the cache for each task that scores it."""
 
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pydantic import BaseModel
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from consolibench.core import journal
-from consolibench.core.cache import build_once
 from consolibench.core.contract import Learner
-from consolibench.core.cost import Meter
 from consolibench.core.errors import MethodError
 from consolibench.core.hashing import derive_seed
 from consolibench.core.records import Cost
+from consolibench.core.store import HISTORY
 from consolibench.language.backbone import Backbone
 from consolibench.language.contract import Prefix, Update
+from consolibench.language.once import pay_once
 from consolibench.language.phase_one import PhaseOne
 from consolibench.language.plan import RunSetup
 from consolibench.language.replies import checked_tensors
 
 _STATE = "method.safetensors"
 _WEIGHTS = "backbone.safetensors"
-_FACTS = "facts.json"
-
-
-class Facts(BaseModel):
-    """How the learning went."""
-
-    cost: Cost
-    history: list[dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -43,9 +35,13 @@ class Consolidated:
     seed: int
     history: list[dict[str, float]]
     carried: Cost  # of the learning, if an earlier job did it
+    rewrites: bool
+    is_plain: bool  # just the backbone of phase 1, and so the same in every seed
 
     def rewrite(self, prefix: Prefix) -> Update | None:
         """Texts take turns in a batch, so nothing of one call may reach the next."""
+        if not self.rewrites:
+            return None
         self.learner.seed(derive_seed(self.seed, "rewrite", str(prefix.tokens.tolist())))
         update: Update | None = self.learner.call("rewrite", prefix)
         self.learner.restore()
@@ -54,7 +50,7 @@ class Consolidated:
 
 def consolidate(setup: RunSetup, learner: Learner) -> Consolidated:
     """Have the method learn, unless it has before. Either way it starts anew from what it saved."""
-    phase_one, learned_here = PhaseOne(setup.phase_one, setup.protocol), []
+    phase_one = PhaseOne(setup.phase_one, setup.protocol)
 
     def start() -> None:
         learner.restore()
@@ -63,7 +59,6 @@ def consolidate(setup: RunSetup, learner: Learner) -> Consolidated:
         learner.call("to", setup.protocol.device)
 
     def learn(folder: Path) -> None:
-        meter = Meter()
         if setup.since:
             shutil.rmtree(setup.checkpoints, ignore_errors=True)
         start()
@@ -79,23 +74,23 @@ def consolidate(setup: RunSetup, learner: Learner) -> Consolidated:
             save_file(checked_tensors(weights, "fit"), folder / _WEIGHTS)
         save_file(checked_tensors(learner.call("state"), "state"), folder / _STATE)
         rows = [row for row in reported if row.keys() >= {"examples", "train_loss", "val_loss"}]
-        facts = Facts(cost=meter.read(learner.spent()), history=rows)
-        (folder / _FACTS).write_text(facts.model_dump_json())
+        (folder / HISTORY).write_text(json.dumps(rows))
         shutil.rmtree(setup.checkpoints, ignore_errors=True)
-        learned_here.append(True)
 
     learner.seed(derive_seed(setup.seed, "method"))
     learner.snapshot()
-    build_once(setup.fit, learn, since=setup.since)
+    carried = pay_once(setup.fit, learn, learner, setup.since)
     start()
     learner.call("load", load_file(setup.fit / _STATE, setup.protocol.device))
     learner.snapshot()
     backbone = phase_one.backbone()
-    if (setup.fit / _WEIGHTS).exists():
+    if has_weights := (setup.fit / _WEIGHTS).exists():
         _replace_weights(backbone, setup.fit / _WEIGHTS)
-    facts = Facts.model_validate_json((setup.fit / _FACTS).read_bytes())
-    carried = Cost() if learned_here else facts.cost
-    return Consolidated(backbone, learner, setup.seed, facts.history, carried)
+    history = json.loads((setup.fit / HISTORY).read_bytes())
+    # Its word will do: by denying it, a method gets only what returning None would give.
+    rewrites = bool(learner.call("_rewrites"))
+    is_plain = not (rewrites or has_weights or history)
+    return Consolidated(backbone, learner, setup.seed, history, carried, rewrites, is_plain)
 
 
 @torch.no_grad()

@@ -34,6 +34,7 @@ class RunSetup:
     phase_one: Path
     fit: Path  # the cache's entry for what the method learns, which tasks share
     checkpoints: Path
+    scores: Path  # where the cache keeps those that several runs have in common
     since: float  # an older one is made again
     confined: bool
     control: bool
@@ -73,6 +74,7 @@ def plan_jobs(
             phase_one.entry,
             workspace.entry("fits", fit),
             workspace.entry("checkpoints", fit),
+            workspace.cache / "scores",
             since=request.since,
             confined=request.confined,
             control=request.declarations["role"] == "control",
