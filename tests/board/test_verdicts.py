@@ -86,3 +86,6 @@ def test_reproduce_runs_what_is_missing_then_draws_and_judges(bench):
     assert "The paper gives no hyperparameters" in shown
     assert re.search(r"ring +em above no-em in holdout_accuracy +[+-]\d+\.\d ± ", shown)
     assert "To run" not in bench(line, "--dry-run").stdout
+    assert (
+        "To run" not in bench("reproduce episodic-4 --seeds 31 --dry-run", BENCH_RESULTS="").stdout
+    )

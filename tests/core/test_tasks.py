@@ -22,8 +22,9 @@ def test_a_bundled_task_is_named_after_its_file_and_gives_credit(name):
         TEXT.replace("epochs: 20", "epochs: '20', lr: 1e-3").encode(),
         TEXT.replace("family: vision", "family: Vision").encode(),
         TEXT.replace("  latent: 32\n  crossfit: 0.5\n", "").encode(),
+        TEXT.replace(" ", "\N{NO-BREAK SPACE}").encode(),
     ],
-    ids=["windows", "utf-16", "numbers", "case", "empty section"],
+    ids=["windows", "utf-16", "numbers", "case", "empty section", "pasted"],
 )
 def test_a_file_as_people_save_it_gives_the_same_task(tmp_path, content):
     (tmp_path / "t.yml").write_bytes(content)

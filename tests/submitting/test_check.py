@@ -71,3 +71,10 @@ def test_what_a_container_would_lack_must_be_on_the_card():
     silent, frank = faults(*folders)
     assert "no packaging, PyYAML;" in silent["lists what it imports"]
     assert frank == {}
+
+
+def test_a_submission_imports_only_the_names_that_will_stay():
+    path = scaffold("nosy", "vision") / "method.py"
+    path.write_text(f"from consolibench.vision.layers import Flatten\n{path.read_text()}")
+    (found,) = faults(path.parent)
+    assert found["imports public names"].startswith("consolibench.vision.layers may change")

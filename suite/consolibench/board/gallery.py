@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from consolibench.board.evidence import Evidence
+from consolibench.board.selection import takes_seed
 from consolibench.board.sweeps import as_parts
 from consolibench.core import catalogue
 from consolibench.core.claims import PaperFigure, Runs
@@ -49,7 +50,8 @@ def still_needed(
         if (file := figure.unpublished) and not all(e.has_artefact(file) for e in entries):
             entries = []
         done = set.intersection(*(entry.seeds for entry in entries)) if entries else set()
-        if left := tuple(seed for seed in requests[0].seeds if seed not in done):
+        shown = (s for s in requests[0].seeds if all(takes_seed(e.first, s) for e in entries))
+        if left := tuple(seed for seed in shown if seed not in done):
             yield runs, [replace(request, seeds=left) for request in requests]
 
 

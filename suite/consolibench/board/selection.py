@@ -78,11 +78,14 @@ def outdated(record: Record) -> str | None:
     return None
 
 
+def takes_seed(like: Record, seed: int) -> bool:
+    """Whether that seed counts on the table of the record `like`."""
+    limit = load_family(like.family).ranking(like).seeds
+    return limit is None or seed < limit
+
+
 def _is_on_board(record: Record, protocol: str) -> bool:
-    if record.protocol != protocol:
-        return False
-    limit = load_family(record.family).ranking(record).seeds
-    return limit is None or record.seed < limit
+    return record.protocol == protocol and takes_seed(record, record.seed)
 
 
 def _task_names(references: Sequence[str], workspace: Workspace) -> list[str]:

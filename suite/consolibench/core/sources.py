@@ -56,6 +56,12 @@ class Source:
         names = (name for module in self.files for name in _imports(self, module))
         return {name for name in names if "." not in name} - self.files.keys()
 
+    @property
+    def suite_names(self) -> set[str]:
+        """All that it imports from the suite, other than baselines."""
+        names = {name for module in self.files for name in _imports(self, module)}
+        return {n for n in names if n.startswith("consolibench.") and not n.startswith(BASELINES)}
+
     def imported_module(self, module: str, node: ast.ImportFrom) -> str:
         """The absolute name of the module in `from … import`, as written inside `module`."""
         file = self.files[module]

@@ -16,6 +16,10 @@ class _Loader(yaml.BaseLoader):
 
     depth = 0
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")  # pasted from a web page
+
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         self.depth += 1
         if self.depth > MAX_DEPTH:

@@ -33,7 +33,6 @@ from consolibench.language.plan import RunSetup
 from consolibench.language.splits import Fitting
 
 
-
 @naming_a_full_gpu()
 def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     """The outcome of the one seed."""

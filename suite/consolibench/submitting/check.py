@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib import metadata
+from importlib import import_module, metadata
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -62,6 +62,18 @@ def _of_its_files(method: MethodSpec) -> Iterator[Finding]:
         lacking = ", ".join(_unlisted(method, card))
         fix = f"A container has no {lacking}; add it to the requirements in {CARD}."
         yield Finding("lists what it imports", not lacking, fix if lacking else "")
+        private = ", ".join(_private(method))
+        fix = (
+            f"{private} may change in any release; import from consolibench.{method.family} alone."
+        )
+        yield Finding("imports public names", not private, fix if private else "")
+
+
+def _private(method: MethodSpec) -> list[str]:
+    package = f"consolibench.{method.family}"
+    public = {package, *(f"{package}.{name}" for name in ("*", *import_module(package).__all__))}
+    names = method.code.source.suite_names - public
+    return sorted(name for name in names if name.rpartition(".")[0] not in names)
 
 
 def _unlisted(method: MethodSpec, card: Card) -> list[str]:
