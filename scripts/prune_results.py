@@ -11,18 +11,22 @@ from pathlib import Path
 
 from consolibench.board.selection import outdated
 from consolibench.core import catalogue
+from consolibench.core.errors import UsageError
 from consolibench.core.records import Record
 from consolibench.core.store import RunStore, read_record
 
 
 def is_current(record: Record) -> bool:
     """Whether it is a result that the present task and method would give."""
-    source = catalogue.find_method(record.method, record.family).code.source.digest
+    try:
+        source = catalogue.find_method(record.method, record.family).code.source.digest
+    except UsageError:  # it has been removed
+        return False
     same = source == record.provenance.method_source
     return record.status == "ok" and same and not outdated(record)
 
 
-def prune(task: str) -> None:
+def prune(task: str = "*") -> None:
     """A record that cannot be read is named, and stays."""
     for path in RunStore(Path("results")).paths(task):
         if (record := read_record(path)) and not is_current(record):

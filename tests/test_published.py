@@ -12,6 +12,7 @@ from consolibench.board.selection import outdated
 from consolibench.board.verdicts import judge
 from consolibench.core import catalogue
 from consolibench.core.entries import entry_key
+from consolibench.core.family import load_family
 from consolibench.core.hashing import digest
 from consolibench.core.requests import under_protocol
 from consolibench.core.store import RunStore
@@ -41,6 +42,7 @@ def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(pu
         assert first.provenance.method_source == source.digest, (first.task, first.method)
         assert first.provenance.task_definition == digest(task.definition("standard")), first.task
         assert (first.protocol, first.provenance.data_differs) == ("standard", False)
+        assert first.task not in load_family(first.family).demonstrations
         assert all(record.provenance.container for record in records)
         assert sorted(r.seed for r in records) == list(range(task.protocol("standard").seeds))
 

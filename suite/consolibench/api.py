@@ -39,22 +39,26 @@ def run(
     track: bool = True,
     save_traces: bool = False,
     container: bool = False,
+    memory: float = Limits.memory_gib,
+    time_limit: float = Limits.minutes,
 ) -> list[dict[str, Any]]:
     """Run methods on tasks, and return the records that `bench run --json` prints.
 
     `params` stands for `--set`, and a list is a sweep: `{"steps": [1, 2], "task.latent": 64}`.
+    `memory`, in GiB, and `time_limit`, in minutes, are those of a container.
     A mistake raises `UsageError`. A run that fails is a record whose `status` is "failed".
     """
     requests = build_requests(
         _listed(method),
         _listed(task),
-        protocol=protocol,
+        protocol=protocol.lower(),
         seeds=seeds,
         seed=seed,
         sweep=_sweep(params),
         save_traces=save_traces,
     )
-    workspace, host = Workspace.locate(out, data_dir), Limits() if container else IN_PROCESS
+    workspace = Workspace.locate(out, data_dir)
+    host = Limits(memory, time_limit) if container else IN_PROCESS
     records = execute(
         requests, workspace, jobs=jobs, force=force, track=track, host=host, device=device
     )
@@ -65,8 +69,7 @@ def leaderboard(
     task: References = (), *, protocol: str = "standard", out: str | Path = "runs"
 ) -> list[dict[str, Any]]:
     """The rows that `bench leaderboard --format json` prints, for some tasks or for all."""
-    board = build_leaderboard(_listed(task), protocol, Workspace.locate(out))
-    return [row for table in board.tables for row in table.as_data()]
+    return build_leaderboard(_listed(task), protocol.lower(), Workspace.locate(out)).as_data()
 
 
 def language_model(
@@ -84,14 +87,14 @@ def language_model(
     It is what `run` scores with the same arguments. Training that is not cached is done here.
     """
     requests = build_requests(
-        [str(method)], [str(task)], protocol=protocol, seed=seed, sweep=_sweep(params)
+        [str(method)], [str(task)], protocol=protocol.lower(), seed=seed, sweep=_sweep(params)
     )
     if len(requests) > 1 or requests[0].task.family != "language":
         raise UsageError("Name one language method with one setting, and one language task.")
     require_device(device)
     family = load_family("language")
     (job,) = family.plan(on_device(requests[0], device), Workspace.locate(data_dir=data_dir))
-    family.at_once(job)
+    family.at_once(job)  # which raises if the memory is too small
     for stage in job.needs:
         build_once(stage.entry, partial(resolve(stage.builder), stage.setup))
     learner = resolve(IN_PROCESS)(job.code, requests[0].params)
@@ -103,6 +106,8 @@ def _sweep(params: Mapping[str, object] | None) -> dict[str, list[object]]:
 
 
 def _listed(references: References) -> list[str]:
-    if isinstance(references, str | Path):
+    if isinstance(references, str):
+        return [name.strip() for name in references.split(",") if name.strip()]
+    if isinstance(references, Path):
         return [str(references)]
     return [str(reference) for reference in references]

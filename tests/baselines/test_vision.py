@@ -5,7 +5,6 @@ from consolibench.baselines.vision.refiner import Step
 
 from consolibench.core import catalogue
 from consolibench.core.workspace import Workspace
-from consolibench.execution.perform import BY_PROXY
 from consolibench.execution.runner import execute
 
 NAMES = list(catalogue.method_files("vision"))
@@ -43,7 +42,9 @@ def test_it_learns_and_has_every_metric_at_every_step(records, name):
 
 def test_through_the_proxy_and_on_one_core_every_number_is_the_same(records, run_all):
     names = "ponder", "replay", "vib-encoder"  # which need traces, the autoencoder and pixels
-    for name, record in run_all(*names, host=BY_PROXY, jobs=1).items():
+    for name, record in run_all(
+        *names, host="consolibench.execution.proxy:ProxyLearner", jobs=1
+    ).items():
         same = {"id", "metrics", "curves", "diagnostics", "items"}
         assert record.model_dump(include=same) == records[name].model_dump(include=same)
 

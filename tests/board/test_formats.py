@@ -46,3 +46,17 @@ def test_latex_compiles_with_no_package_and_prints_the_text(hostile, bench, need
     printed = subprocess.check_output(["pdftotext", "page.pdf", "-"], text=True).replace(" ", "")
     for text in ("b|c&d", "<script>alert(1)</script>", "100%#{\\bad}[*]", "75.00±317.66"):
         assert text in printed
+
+
+def test_the_csv_has_the_same_columns_where_nothing_is_known(invent, bench):
+    invent("online", [1, 0])
+    (row,) = csv.DictReader(io.StringIO(bench("leaderboard --format csv").stdout))
+    assert (row["rank.best"], row["vs_control.mean"], row["higher_is_better"]) == ("", "", "true")
+
+
+def test_a_mistaken_out_or_an_empty_board_replaces_no_file(bench, write):
+    kept = write("board.md", "mine")
+    assert "use --output" in bench("leaderboard --out board.md", code=2).stderr
+    assert "not written" in bench("leaderboard --task digits --output board.md", code=2).stderr
+    assert kept.read_text() == "mine"
+    assert json.loads(bench("leaderboard --json").stdout) == []

@@ -47,6 +47,12 @@ def test_leaving_out_a_hard_task_earns_no_mean_and_no_rank(invent, bench):
     assert f"shirker lacks cifar10: {command}\n" in bench("leaderboard").stdout
 
 
+def test_the_command_for_a_missing_task_keeps_the_settings(invent, bench):
+    invent("mine", *seeds(1, 2), params={"rate": 0.5})
+    command = "--method mine.py --task cifar10,fashion-mnist --set rate=0.5"
+    assert command in bench("leaderboard --task vision").stdout
+
+
 def test_a_summary_counts_only_the_tasks_as_their_files_have_them(invent):
     invent("online", *seeds(1, 2), task="mnist")
     invent("online", *seeds(1, 2), task="cifar10", task_params={"latent": 64})

@@ -10,7 +10,7 @@ import pytest
 import consolibench
 from consolibench.core import catalogue
 from consolibench.core.errors import MethodError, UsageError
-from consolibench.episodic.details import DETAILS
+from consolibench.core.store import DETAILS
 from consolibench.execution.runner import execute
 
 METHOD = """

@@ -1,11 +1,21 @@
 """Each seed of a stacked part behaves as the plain torch one does alone."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch import nn
 
-from consolibench.episodic import Adam, GRUCell, Inference, Linear, Setting, TaskLayer
-from consolibench.episodic.streams import Streams
+from consolibench.episodic import (
+    Adam,
+    EpisodicMethod,
+    GRUCell,
+    Inference,
+    Linear,
+    Setting,
+    Streams,
+    TaskLayer,
+)
 
 
 def as_plain(cell, readout, seed):
@@ -88,3 +98,8 @@ def test_the_error_by_hand():
     misses = torch.tensor([[[1.0, 3], [9, 9], [2, 0]]])
     assert Setting((0,), 2, 2, True, (1,)).error(misses, 0 * misses) == 5 + 2
     assert Setting((0,), 2, 2, False).error(misses, 0 * misses) == pytest.approx(176 / 6)
+
+
+def test_weights_are_found_in_lists_and_dicts():
+    method = SimpleNamespace(a=[torch.nn.Linear(1, 1)], b={"c": torch.nn.Linear(1, 1, bias=False)})
+    assert len(EpisodicMethod.weights(method)) == 3

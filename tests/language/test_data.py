@@ -47,6 +47,14 @@ def test_the_real_references_are_all_right_and_their_neighbours_are_not(name, re
     assert sum(is_right(q.solution, p.answer, p.kind) for p, q in pairs) < 0.02 * len(pairs)
 
 
+def test_a_count_of_rows_alone_tells_a_short_copy(write, tmp_path):
+    write("sums/test.jsonl", "\n".join(LINES))
+    text = "name: t\nfamily: language\ndata: {name: sums, format: gsm8k, files: [sums/test.jsonl]"
+    for rows, differs in ((20, False), (21, True)):
+        task = catalogue.find_task(str(write("t.yaml", f"{text}, rows: {rows}}}")))
+        assert load(task, data_dir=tmp_path).differs == differs
+
+
 @pytest.mark.parametrize(
     ("name", "published", "on_the_hub", "expected"),
     [

@@ -67,7 +67,9 @@ def test_numbers_and_tensors_that_fit_makes_are_kept_and_each_text_has_its_own_d
     attempt, method
 ):
     keeper = method(
-        "def fit(self, lesson): self.share, self.n, self.bank = 0.1, 3, torch.ones(5)",
+        "def fit(self, lesson):",
+        "    self.share, self.bank = 0.1, torch.ones(5)",
+        "    self.n = self.bank[:3].numpy().sum(dtype=int)",
         "def rewrite(self, prefix):",
         "    assert (self.share, list(range(self.n)), len(self.bank)) == (0.1, [0, 1, 2], 5)",
         "    if not prefix.start: print(torch.rand(()).item(), file=open('draws', 'a'))",

@@ -11,7 +11,9 @@ from tabulate import tabulate
 from consolibench.board import spreadsheet
 from consolibench.board.leaderboard import Board
 from consolibench.board.missing import Invocation
+from consolibench.board.rows import ROLES, Rank
 from consolibench.board.sheets import Strip, sheet
+from consolibench.core.estimate import Estimate
 
 _LATEX_WIDTH = 92  # characters, in an article at \scriptsize
 _LATEX = str.maketrans(
@@ -36,12 +38,19 @@ _LATEX = str.maketrans(
 
 def as_json(board: Board, invocation: Invocation) -> str:
     """An array with an object for each row."""
-    return json.dumps([row for table in board.tables for row in table.as_data()], indent=1) + "\n"
+    return json.dumps(board.as_data(), indent=1) + "\n"
 
 
 def as_csv(board: Board, invocation: Invocation) -> str:
-    """The rows of the JSON, flattened."""
-    return spreadsheet.as_csv([row for table in board.tables for row in table.as_data()])
+    """The rows of the JSON, flattened. Ranks and estimates have their columns even if empty."""
+    estimates = dict.fromkeys(("score", *(f"vs_{role}" for role in ROLES)), Estimate._fields)
+    shapes = estimates | {"rank": Rank._fields}
+    return spreadsheet.as_csv(
+        [
+            row | {name: dict.fromkeys(fields) for name, fields in shapes.items() if not row[name]}
+            for row in board.as_data()
+        ]
+    )
 
 
 def as_markdown(board: Board, invocation: Invocation) -> str:

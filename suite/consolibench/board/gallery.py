@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 
 def paper_figures() -> dict[str, tuple[str, PaperFigure]]:
     """Each with its family, in the papers' order."""
-    found = ((name, figure) for name in FAMILIES for figure in load_family(name).paper_figures)
-    ordered = sorted(found, key=lambda pair: (pair[0] == "episodic", pair[1].name))
+    found = [(name, figure) for name in FAMILIES for figure in load_family(name).paper_figures]
+    papers = [figure.paper for _, figure in found]
+    ordered = sorted(found, key=lambda pair: (papers.index(pair[1].paper), pair[1].name))
     return {figure.name: (family, figure) for family, figure in ordered}
 
 

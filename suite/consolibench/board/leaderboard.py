@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from consolibench.board.missing import missing_baselines, missing_parts, missing_settings
 from consolibench.board.overall import overall
@@ -26,6 +27,10 @@ class Board:
     not_run: list[Task]
     entries: list[list[Entry]]  # of each task's table, with every setting
 
+    def as_data(self) -> list[dict[str, Any]]:
+        """All the rows, as JSON takes them."""
+        return [row for table in self.tables for row in table.as_data()]
+
 
 def build_leaderboard(references: Sequence[str], protocol: str, workspace: Workspace) -> Board:
     """For some tasks or families, or for all. Settings are chosen on validation."""
@@ -40,7 +45,7 @@ def build_leaderboard(references: Sequence[str], protocol: str, workspace: Works
         own = sorted((entries for entries in found if entries[0].first.family == name), key=_order)
         by_task = told_apart([table for entries in own for table in _divisions(entries, tasks)])
         if name in families or not references:
-            tables += _summary(name, own, by_task, even_if_empty=name in families)
+            tables += _summary(name, own, by_task, even_if_incomplete=name in families)
         tables += by_task
 
     asked = {catalogue.plain_name(reference) for reference in tasks}
@@ -82,7 +87,7 @@ def _divisions(entries: list[Entry], tasks: Sequence[str]) -> Iterator[Table]:
 
 
 def _summary(
-    name: str, found: list[list[Entry]], tables: list[Table], *, even_if_empty: bool
+    name: str, found: list[list[Entry]], tables: list[Table], *, even_if_incomplete: bool
 ) -> Iterator[Table]:
     family = load_family(name)
     keys = {table_key(e[0].first) for t in family.summary_tasks if (e := official(found, t))}
@@ -91,5 +96,5 @@ def _summary(
         for table in tables
         if table_key(table.first) in keys and not table.ranking.division
     }
-    if counted and (even_if_empty or len(counted) == len(family.summary_tasks)):
+    if counted and (even_if_incomplete or len(counted) == len(family.summary_tasks)):
         yield overall(name, family, counted)

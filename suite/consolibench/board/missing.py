@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from consolibench.board.settings import changed_settings
 from consolibench.core import catalogue
 from consolibench.core.claims import Runs
 from consolibench.core.entries import Entry, spell_value
@@ -99,9 +100,7 @@ class Invocation:
     def _method(self, name: str, family: str) -> str:
         if name in catalogue.method_files(family) or catalogue.is_path(name):
             return name
-        beside = (
-            path.name for path in Path().glob("*.py") if catalogue.plain_name(path.stem) == name
-        )
+        beside = iter(catalogue.files_here(name))
         usual = name if name in catalogue.submission_folders() else next(beside, f"{name}.py")
         return next((m for m in self.methods if catalogue.method_name(m) == name), usual)
 
@@ -115,8 +114,8 @@ def missing_companion(role: str, companion: Companion, family: str) -> Missing:
 
 def missing_parts(entries: Sequence[Entry]) -> Iterator[Missing]:
     """The parts of the task's sweep that each entry lacks."""
-    for entry in entries:
-        settings = {k: [v] for k, v in entry.settings.items()}
+    for entry in (entry for entry in entries if entry.unfinished or entry.lacks):
+        settings = changed_settings(entry)
         if entry.unfinished and not entry.lacks:
             lead = f"{entry.label} has only part of seed {', '.join(map(str, entry.unfinished))}"
             yield Missing(lead, entry.first.method, settings, seeds=max(entry.unfinished) + 1)

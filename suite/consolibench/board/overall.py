@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from consolibench.board.missing import Missing
 from consolibench.board.rows import ROLES, Row, Table, ranked
+from consolibench.board.settings import changed_settings
 from consolibench.core import catalogue
 from consolibench.core.family import Family
 from consolibench.core.hashing import digest
@@ -29,7 +30,7 @@ def overall(name: str, family: Family, tables: Mapping[str, Table]) -> Table:
         some.ranking,
         score=replace(some.ranking.score, metric=family.summary_metric),
         beside=(),
-        diagnostics=(),
+        further=(),
         notes=() if some.ranking.score.higher_is_better else ("Lower is better.",),
     )
     rows = ranked([_row(by_task, tasks) for by_task in found.values()], ranking)
@@ -74,7 +75,5 @@ def _missing(row: Row, family: Family) -> Missing | None:
     ]
     if not tasks or first.method in catalogue.method_files(first.family):
         return None
-    settings = {name: [value] for name, value in row.entry.settings.items()}
-    return Missing(
-        f"{row.entry.label} lacks {', '.join(tasks)}", first.method, settings, tasks=tasks
-    )
+    lead = f"{row.entry.label} lacks {', '.join(tasks)}"
+    return Missing(lead, first.method, changed_settings(row.entry), tasks=tasks)

@@ -78,6 +78,8 @@ def save(drawing: Drawing, path: Path) -> list[Path]:
 
 
 def _tables(protocol: str, workspace: Workspace, invocation: Invocation) -> list[list[Entry]]:
+    if not invocation.tasks:
+        raise UsageError("Name at least one task; `bench list tasks` shows them.")
     tables = []
     for task in invocation.tasks:
         found = current_entries([task], protocol, workspace, own_first=True)  # with all files

@@ -120,18 +120,22 @@ class Table:
         def plain(pair: Estimate | Rank | None) -> dict[str, Any] | None:
             return pair._asdict() if pair else None
 
-        first, explaining = row.entry.first, [c.metric for c in self.ranking.explaining]
+        first, ranking = row.entry.first, self.ranking
+        chooser = () if self.over else filter(None, [ranking.validation])
         task = first.model_dump(mode="json", include={"task", "task_version", "task_params"})
         return {
             "table": self.title,
             "family": first.family,
             **(dict.fromkeys(task) if self.over else task),
             "protocol": first.protocol,
+            "division": ranking.division or None,
+            "data_differs": first.provenance.data_differs,
             "method": first.method,
             "label": row.entry.label,
             "rank": plain(row.rank),
             "seeds": row.seeds,
-            "metric": self.ranking.score.metric,
+            "metric": ranking.score.metric,
+            "higher_is_better": ranking.score.higher_is_better,
             "score": plain(row.score),
             **{f"vs_{role}": plain(row.versus(role)) for role in ROLES},
             "origin": row.origin.value,
@@ -139,7 +143,7 @@ class Table:
             "params": None if self.over else first.params,
             "declarations": first.declarations,
             "cost": row.cost.model_dump(),
-            "metrics": row.means(explaining),
+            "metrics": row.means([column.metric for column in (*chooser, *ranking.explaining)]),
             "diagnostics": row.own_diagnostics,
             "standing": {name: plain(estimate) for name, estimate in row.standing.items()},
             "parts": {name: plain(part) for name, part in row.parts.items() if part},

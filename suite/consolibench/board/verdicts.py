@@ -50,7 +50,7 @@ class Finding:
             "effect": self.effect.what,
             "estimate": self.estimate._asdict() if self.estimate else None,
             "delta": self.effect.scale.delta,
-            "level": self.effect.level,
+            "stays_level": self.effect.level,
             "verdict": self.verdict.value,
         }
 
@@ -102,8 +102,8 @@ class Judgement:
     def as_data(self) -> dict[str, Any]:
         """As JSON takes it."""
         control = self.controlled and {"against": self.claim.control} | self.controlled.as_data()
-        head = {"id": self.name, "claim": self.claim.text, "protocol": self.protocol}
-        return head | self.plain.as_data() | {"control": control}
+        head = {"id": self.name, "family": self.family, "claim": self.claim.text}
+        return head | {"protocol": self.protocol, **self.plain.as_data(), "control": control}
 
 
 def judge(evidence: Evidence, families: Sequence[str] = FAMILIES) -> list[Judgement]:

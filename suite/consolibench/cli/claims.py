@@ -14,7 +14,7 @@ def claims(
         list[str] | None, Option(metavar="NAME", help="vision, episodic or language. Default: all.")
     ] = None,
     protocol: options.Protocol = "standard",
-    out: options.Out = options.RUNS,
+    out: options.Runs = options.RUNS,
     as_json: options.Json = False,
 ) -> None:
     """Test the papers' claims on the records, as they stand and against their controls."""

@@ -17,7 +17,7 @@ def compare(
     b: Annotated[str, Argument(help="Likewise.")],
     task: options.Tasks = None,
     protocol: options.Protocol = "standard",
-    out: options.Out = options.RUNS,
+    out: options.Runs = options.RUNS,
     as_json: options.Json = False,
 ) -> None:
     """Say how far one method is above another, in a sentence that can be quoted."""

@@ -7,6 +7,6 @@ def doctor(runs: options.Out = options.RUNS, data_dir: options.DataDir = None) -
     """Check the installation, the folders and the data, and say how to fix what is wrong."""
     from consolibench.cli.findings import report
     from consolibench.core.workspace import Workspace
-    from consolibench.execution.checks import examine
+    from consolibench.execution.doctor import examine
 
     report(list(examine(Workspace.locate(runs, data_dir))))

@@ -19,7 +19,7 @@ def print_plan(plan: Plan, *, as_json: bool) -> None:
     stages += [(piece.title, False) for piece in graph.pieces if isinstance(piece, Stage)]
     if as_json:
         runs = [
-            run.model_dump(mode="json") | {"finished": run.id in plan.records}
+            run.model_dump(mode="json", exclude={"provenance"}) | {"cached": run.id in plan.records}
             for run in plan.runs.values()
         ]
         shared = [{"stage": title, "cached": cached} for title, cached in stages]

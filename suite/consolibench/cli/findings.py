@@ -6,7 +6,7 @@ import typer
 from rich.text import Text
 
 from consolibench.cli.terminal import new_table, out
-from consolibench.execution.checks import Finding
+from consolibench.execution.doctor import Finding
 
 
 def report(findings: Sequence[Finding], *, quiet: bool = False) -> None:

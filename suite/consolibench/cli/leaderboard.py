@@ -42,7 +42,8 @@ def leaderboard(
         Path | None, Option(metavar="PATH", help="A file; for html a folder, `site` by default.")
     ] = None,
     protocol: options.Protocol = "standard",
-    out: options.Out = options.RUNS,
+    out: options.Runs = options.RUNS,
+    as_json: Annotated[bool, Option("--json", help="Short for --format json.")] = False,
 ) -> None:
     """Rank each task's methods, from your runs and the published ones."""
     from consolibench.board.leaderboard import build_leaderboard
@@ -51,6 +52,9 @@ def leaderboard(
     from consolibench.core.lazy import resolve
     from consolibench.core.workspace import Workspace
 
+    if as_json and form not in (None, Format.JSON):
+        raise UsageError("Give --json or --format, not both.")
+    form = Format.JSON if as_json else form
     form = form or _SUFFIXES.get(output.suffix.lower() if output else "", Format.TABLE)
     if output and form is Format.TABLE:
         raise UsageError("--output needs a --format: markdown, csv, json, latex or html.")
@@ -59,7 +63,10 @@ def leaderboard(
     invocation, workspace = Invocation(options.names(task), out=out), Workspace.locate(out)
     board = build_leaderboard(invocation.tasks, protocol, workspace)
     if not board.tables:
-        err.print(f"There are no such {protocol} results, published or in {out}.")
+        nothing = f"There are no such {protocol} results, published or in {out}"
+        if output and form is not Format.HTML:
+            raise UsageError(f"{nothing}, so {output} was not written.")
+        err.print(f"{nothing}.")
 
     if form is Format.TABLE:
         for table in board.tables:

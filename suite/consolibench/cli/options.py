@@ -1,5 +1,6 @@
 """The options that several commands share, and how their text is read."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,10 +15,27 @@ if TYPE_CHECKING:
     from consolibench.execution.container.confinement import Limits
     from consolibench.execution.slurm import Cluster
 
+RUNS = Path("runs")
+
+
+def _existing(out: Path) -> Path:
+    if out != RUNS and not Path(os.path.expanduser(out)).is_dir():  # noqa: PTH111 (as `Workspace`)
+        raise UsageError(
+            f"There is no folder of runs {out}; correct --out, or use --output to write."
+        )
+    return out
+
+
 Protocol = Annotated[
-    str, Option("--protocol", metavar="NAME", parser=str.lower, help="quick, standard or paper.")
+    str,
+    Option(
+        "--protocol", metavar="NAME", parser=str.lower, help="Such as quick, standard or paper."
+    ),
 ]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder of runs.")]
+Runs = Annotated[
+    Path, Option("--out", metavar="DIR", callback=_existing, help="The folder of runs to read.")
+]
 DataDir = Annotated[
     str | None,
     Option("--data-dir", metavar="DIR", help="Where the data sets are. Default: $BENCH_DATA."),
@@ -76,8 +94,6 @@ Gpus = Annotated[
     int | None,
     Option("--gpus", metavar="N", help="For each job on Slurm.", rich_help_panel=_CONTAINER),
 ]
-
-RUNS = Path("runs")
 
 
 def names(values: Iterable[str] | None) -> list[str]:

@@ -24,9 +24,9 @@ def plot(
     ] = Path("figures"),
     form: Annotated[str, Option("--format", metavar="png|pdf", help="In a folder.")] = "png",
     protocol: options.Protocol = "standard",
-    out: options.Out = options.RUNS,
+    out: options.Runs = options.RUNS,
 ) -> None:
-    """Draw the papers' figures from the records, each with its numbers as CSV."""
+    """Draw a task's records, each figure with its numbers as CSV."""
     from consolibench.board import plots
     from consolibench.board.missing import Invocation
     from consolibench.core.workspace import Workspace

@@ -25,7 +25,7 @@ def verify(
 ) -> None:
     """Run a submission again in a container, publish that in results/, and compare the two."""
     from consolibench.board.origins import submitted
-    from consolibench.cli.comparisons import print_comparisons
+    from consolibench.cli.discrepancies import print_comparisons
     from consolibench.cli.findings import report
     from consolibench.cli.progress import showing_progress
     from consolibench.cli.summary import print_failures
@@ -33,7 +33,7 @@ def verify(
     from consolibench.core.workspace import Workspace
     from consolibench.submitting.check import check
     from consolibench.submitting.discrepancies import compare
-    from consolibench.submitting.verify import RESULTS, reproduce, to_verify
+    from consolibench.submitting.verify import RESULTS, rerun, to_verify
 
     submission, workspace = find_submission(reference), Workspace.locate(data_dir=data_dir)
     limits = options.limits(True, memory, time_limit)
@@ -43,7 +43,7 @@ def verify(
         (findings,) = check([submission.method], limits, bars)
     report(findings, quiet=True)
     with showing_progress() as bars:
-        records, published = reproduce(requests, workspace, limits, bars, jobs=jobs, device=device)
+        records, published = rerun(requests, workspace, limits, bars, jobs=jobs, device=device)
 
     comparisons = list(compare(published, list(submitted(submission))))
     if published:

@@ -72,8 +72,13 @@ def find_method(reference: str, family: str) -> MethodSpec:
         return read_method_file(str(folder))
     if homes := baseline_families(name):
         return bundled_method(name, homes[0])
-    beside = [path.name for path in Path().glob("*.py") if plain_name(path.stem) == name]
-    raise unknown(f"{family} method", reference, beside or {*method_files(family), *submitted})
+    known = files_here(name) or {*method_files(family), *submitted}
+    raise unknown(f"{family} method", reference, known)
+
+
+def files_here(name: str) -> list[str]:
+    """Those in the working folder that a method of this name could come from."""
+    return [path.name for path in Path().glob("*.py") if plain_name(path.stem) == name]
 
 
 def find_any(reference: str) -> list[Task | MethodSpec]:

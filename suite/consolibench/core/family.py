@@ -39,7 +39,7 @@ class Ranking:
     score: Column
     validation: Column | None  # chooses among a method's settings; without it all are shown
     beside: tuple[Column, ...] = ()
-    diagnostics: tuple[Column, ...] = ()  # on the leaderboard too, where a record has them
+    further: tuple[Column, ...] = ()  # on the leaderboard too, where a record has them
     unranked: tuple[str, ...] = ("reference",)  # the roles that are shown without a rank
     declared: tuple[str, ...] = ()  # declarations that are shown, and make entries of their own
     seeds: int | None = None  # if set, later seeds are for development, and on no board
@@ -55,7 +55,7 @@ class Ranking:
     @property
     def explaining(self) -> list[Column]:
         """The metrics that explain a score. Each can be gamed, so none decides a rank."""
-        return [*self.beside, *self.diagnostics]
+        return [*self.beside, *self.further]
 
 
 @dataclass(frozen=True)

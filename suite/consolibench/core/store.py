@@ -15,6 +15,7 @@ from consolibench.core.records import Record, Run
 log = logging.getLogger(__name__)
 
 RECORD = "record.json"
+DETAILS = "details.json"
 HISTORY = "history.json"
 TRACES = "traces.safetensors"
 DREAMS = "dreams.safetensors"

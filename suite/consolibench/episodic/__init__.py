@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from consolibench.episodic.inference import Inference
     from consolibench.episodic.memory import EpisodicMemory
     from consolibench.episodic.stacked import Adam, GRUCell, Linear
+    from consolibench.episodic.streams import Streams
     from consolibench.episodic.task_layer import TaskLayer
 
 __all__ = [
@@ -20,9 +21,10 @@ __all__ = [
     "Inference",
     "Linear",
     "Setting",
+    "Streams",
     "TaskLayer",
 ]
 
 __getattr__ = lazy_exports(
-    __name__, __all__, ["contract", "inference", "memory", "stacked", "task_layer"]
+    __name__, __all__, ["contract", "inference", "memory", "stacked", "streams", "task_layer"]
 )

@@ -94,7 +94,7 @@ class EpisodicMethod(Method, ABC):
 
     def weights(self) -> Sequence[Tensor]:
         """What counts as weights: by default, those of all modules and parameters that it holds."""
-        held = vars(self).values()
+        held = ([*v.values()] if isinstance(v, dict) else v for v in vars(self).values())
         parts = [p for item in held for p in (item if isinstance(item, list | tuple) else [item])]
         modules = nn.ModuleList(part for part in parts if isinstance(part, nn.Module))
         return [*modules.parameters(), *(part for part in parts if isinstance(part, nn.Parameter))]

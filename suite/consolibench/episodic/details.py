@@ -2,8 +2,6 @@
 
 from pydantic import BaseModel
 
-DETAILS = "details.json"
-
 
 class Details(BaseModel):
     """The content of a run's `details.json`."""

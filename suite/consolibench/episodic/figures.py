@@ -11,7 +11,8 @@ from scipy.spatial.distance import squareform
 
 from consolibench.core.drawing import Drawing, Tables, band, caption, colours, grid, legend, numbers
 from consolibench.core.entries import Entry, task_label
-from consolibench.episodic.details import DETAILS, Details
+from consolibench.core.store import DETAILS
+from consolibench.episodic.details import Details
 from consolibench.metrics.intervals import mean_interval
 from consolibench.metrics.representations import distances, rdm_correlation
 

@@ -11,9 +11,9 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from consolibench.core.records import Scores
-from consolibench.core.store import TRACES
+from consolibench.core.store import DETAILS, TRACES
 from consolibench.core.work import Outcome
-from consolibench.episodic.details import DETAILS, Details
+from consolibench.episodic.details import Details
 from consolibench.episodic.pupil import RETRIEVED, Played
 from consolibench.episodic.worlds import Compositional, World
 from consolibench.metrics import representations

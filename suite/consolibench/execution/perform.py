@@ -23,7 +23,6 @@ from consolibench.execution.container.confinement import Confinement
 
 # Where the method lives: each is a `Learner` with a `close`.
 IN_PROCESS = "consolibench.execution.learner:LocalLearner"
-BY_PROXY = "consolibench.execution.proxy:ProxyLearner"
 _IN_CONTAINER = "consolibench.execution.container.learner:ContainerLearner"
 
 _MAX_ERROR = 1000

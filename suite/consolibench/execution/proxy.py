@@ -90,7 +90,7 @@ class ProxyLearner:
     def _load(self, code: Code, params: Mapping[str, Any]) -> None:
         # No code of the method's has run yet, so this reply can be believed.
         self._startup_seconds, theirs = self._ask("start")
-        self.versions = {} if theirs == torch.__version__ else {"torch of the method": theirs}
+        self.versions = {} if theirs == torch.__version__ else {"method_torch": theirs}
         self._ask("load", asdict(code.source)["files"], code.class_name, params)
 
     def _ask(self, operation: str, *arguments: object) -> Any:

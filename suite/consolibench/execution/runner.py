@@ -78,7 +78,7 @@ def execute(
             with closing(work):
                 for assignment, report in work:
                     for run in assignment.wanted:
-                        plan.records[run.id] = _result(run, report, store)
+                        plan.records[run.id] = _result(run, report, assignment)
                     mirror_soon()
     return [plan.records[run] for run in plan.runs]
 
@@ -110,13 +110,18 @@ def _workers(assignments: Sequence[Assignment], jobs: int | None) -> int:
     return min(wanted, *limits)
 
 
-def _result(run: Run, report: Report, store: RunStore) -> Record:
+def _result(run: Run, report: Report, assignment: Assignment) -> Record:
     """The record that the worker saved. If it could not, the failure is recorded for it."""
+    store, host = assignment.store, assignment.host
     if run.id in report.saved:
         path = store.folder(run, failed=report.saved[run.id]) / RECORD
         if record := read_record(path):
             return record
-    record = make_record(run, Outcome(error=report.error), Cost(), {})
+    place = {
+        "device": assignment.device,
+        "container": None if isinstance(host, str) else host.image,
+    }
+    record = make_record(run, Outcome(error=report.error), Cost(), place)
     try:
         store.save(
             record, {TRACEBACK: (report.traceback or f"{report.error}\n").encode()}, replace=True

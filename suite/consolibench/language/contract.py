@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -88,11 +89,9 @@ class LanguageMethod(Method):
     def state(self) -> dict[str, Tensor]:
         """All that it has learned."""
         numbers = {
-            _NUMBER + name: torch.tensor(
-                value, dtype=torch.float64 if isinstance(value, float) else None
-            )
+            _NUMBER + name: torch.from_numpy(np.array(value))
             for name, value in vars(self).items()
-            if isinstance(value, int | float)
+            if isinstance(value, int | float | np.number | np.bool)
         }
         return self._held().state_dict() | numbers
 

@@ -2,7 +2,6 @@
 
 from pydantic import BaseModel
 
-DETAILS = "details.json"
 REPLIES = "replies.jsonl"  # it quotes the data, and only .json files are published
 FRACTION = "global_update_fraction"
 

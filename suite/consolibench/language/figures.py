@@ -21,7 +21,8 @@ from consolibench.core.drawing import (
     numbers,
 )
 from consolibench.core.entries import Entry, task_label
-from consolibench.language.details import DETAILS, FRACTION, Details, landmarks
+from consolibench.core.store import DETAILS
+from consolibench.language.details import FRACTION, Details, landmarks
 from consolibench.metrics.intervals import mean_interval
 
 Shown = list[list[tuple[Entry, list[Details]]]]  # by task, the entries with each seed's details

@@ -17,11 +17,11 @@ from consolibench.core.cost import in_turn
 from consolibench.core.errors import MethodError
 from consolibench.core.hashing import digest
 from consolibench.core.records import Items, Scores
-from consolibench.core.store import HISTORY, TRACES
+from consolibench.core.store import DETAILS, HISTORY, TRACES
 from consolibench.core.work import Outcome
 from consolibench.language import motion
 from consolibench.language.accuracy import answer
-from consolibench.language.details import DETAILS, REPLIES, Details
+from consolibench.language.details import REPLIES, Details
 from consolibench.language.examples import Example
 from consolibench.language.lm import ConsolidatedLM
 from consolibench.language.memory import naming_a_full_gpu

@@ -1,1 +1,1 @@
-"""Pure functions on arrays."""
+"""Pure functions on arrays, and the statistics of entries."""

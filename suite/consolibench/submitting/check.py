@@ -22,10 +22,10 @@ from consolibench.core.store import RunStore
 from consolibench.core.submissions import find_submission
 from consolibench.core.work import Request
 from consolibench.core.workspace import Workspace
-from consolibench.execution.checks import Finding
 from consolibench.execution.conformance import CONTRACT, FAULTS, as_trial
 from consolibench.execution.container.confinement import Limits
 from consolibench.execution.container.image import LIBRARIES
+from consolibench.execution.doctor import Finding
 from consolibench.execution.perform import IN_PROCESS
 from consolibench.execution.runner import execute
 from consolibench.execution.schedule import Watcher

@@ -52,7 +52,7 @@ def to_verify(submission: Submission, tasks: Sequence[str], protocol: str | None
     return [r for task, size in sorted(wanted) for r in requests_of(submission, [task], size)]
 
 
-def reproduce(
+def rerun(
     requests: Sequence[Request],
     workspace: Workspace,
     limits: Limits,

@@ -36,7 +36,7 @@ _RANKING = Ranking(
     Column("test_accuracy"),
     Column("val_accuracy"),
     beside=(Column("gap"),),
-    diagnostics=(
+    further=(
         Column("gap_seen"),
         Column("shift_accuracy"),
         Column("mi_input", percent=False, digits=1),

@@ -106,7 +106,7 @@ def test_a_missing_test_split_is_a_share_of_each_class_whatever_the_order(read):
         csv_text("\t").replace("\n", "\r\n").encode("utf-8-sig"),
         csv_text(";").replace(".", ",").encode(),
         csv_text(", ", "A,B,C,D,Class").encode(),
-        ("My traces\n\n" + csv_text().replace("\n", "\n,,,,\n\n")).encode(),
+        ("My traces\n\n" * 25 + csv_text().replace("\n", "\n,,,,\n\n")).encode(),
         "".join(f"{n or ''},{line}\n" for n, line in enumerate(csv_text().splitlines())).encode(),
     ],
     ids=["clean", "windows", "decimal commas", "spaces", "title", "pandas"],

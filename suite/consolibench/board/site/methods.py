@@ -1,17 +1,16 @@
 """What the site says of each method."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from consolibench.board.missing import Invocation, Missing
 from consolibench.board.rows import Row, Table
+from consolibench.board.settings import changed_settings, source_of
 from consolibench.core import catalogue
 from consolibench.core.cards import METHOD, Card, card_of
 from consolibench.core.entries import Entry, Origin
-from consolibench.core.errors import UsageError
-from consolibench.core.methods import MethodSpec, read_method
+from consolibench.core.methods import MethodSpec
 from consolibench.core.sources import ENTRY
 
 
@@ -42,7 +41,7 @@ def method_pages(tables: Sequence[Table]) -> dict[str, MethodPage]:
     for table in (table for table in tables if not table.over):
         for row in table.rows:
             if (name := page_of(row.entry)) not in pages:
-                pages[name] = MethodPage(row.entry, _spec(row.entry))
+                pages[name] = MethodPage(row.entry, source_of(row.entry))
             pages[name].results.append((table, row, _command(row, pages[name].spec)))
     return pages
 
@@ -56,24 +55,8 @@ def page_of(entry: Entry) -> str:
     return f"{first.family}-{name}.html"
 
 
-def _spec(entry: Entry) -> MethodSpec | None:
-    """The source that ran."""
-    wanted = entry.first.provenance.method_source
-    return next((spec for spec in _sources(entry) if spec.code.source.digest == wanted), None)
-
-
-def _sources(entry: Entry) -> Iterator[MethodSpec]:
-    name, family = entry.first.method, entry.first.family
-    with suppress(UsageError):
-        yield catalogue.find_method(catalogue.plain_name(name), family)
-    for path in (entry.parts[0] if entry.parts else entry).folders[0].glob("source/*.py"):
-        with suppress(UsageError):  # a helper, which defines no method
-            yield read_method(path, name)
-
-
 def _command(row: Row, spec: MethodSpec | None) -> str:
-    first, defaults = row.entry.first, spec.defaults if spec else {}
-    settings = {k: [v] for k, v in first.params.items() if (k, v) not in defaults.items()}
+    first, settings = row.entry.first, changed_settings(row.entry)
     seeds = max(row.entry.seeds) + 1
     lone = row.seeds == 1 and seeds > 1
     invocation = Invocation(seed=first.seed) if lone else Invocation(seeds=seeds)

@@ -58,10 +58,10 @@ class Supply:
         if not is_whole(self.note):
             return None
         fingerprint, rows = json.loads((self.note / _NOTE).read_text())
-        expected = self.source.fingerprint if isinstance(self.source, Published) else None
-        corpus = Corpus(
-            workspace.entry("problems", fingerprint), rows, expected not in (None, fingerprint)
+        differs = isinstance(source := self.source, Published) and not (
+            source.fingerprint in (None, fingerprint) and source.rows in (None, rows)
         )
+        corpus = Corpus(workspace.entry("problems", fingerprint), rows, differs)
         return corpus if is_whole(corpus.folder) else None
 
     def load(self, workspace: Workspace) -> Corpus:

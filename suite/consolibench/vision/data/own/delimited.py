@@ -79,7 +79,7 @@ def _read(path: Path, lines: Iterator[str], source: Own) -> list[Part]:
 def _header(path: Path, lines: Iterator[str], source: Own) -> tuple[int, str, list[str]]:
     """The first line that names the classes' column: its number, its separator and its cells."""
     first: list[str] = []
-    for number, line in zip(range(1, MAX_TITLE_LINES + 1), lines, strict=False):
+    for number, line in zip(range(1, MAX_TITLE_LINES + 2), lines, strict=False):
         for separator in _SEPARATORS:
             (row,) = csv.reader(
                 [line.lstrip("#").rstrip("\r\n")], delimiter=separator, skipinitialspace=True
