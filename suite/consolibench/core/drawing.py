@@ -43,13 +43,17 @@ def colours(tables: Tables) -> dict[str, Any]:
 
 
 def band(axes: Axes, xs: Sequence[float], curve: Sequence[Point], scale: int, **style: Any) -> None:
-    """A line through the means, within its intervals."""
-    axes.plot(xs, [scale * mean for mean, _ in curve], linewidth=1.4, markersize=3.5, **style)
+    """A line through the means, within its intervals; or, for one point, a dot on a bar."""
     low, high = (
         [scale * (mean + side * (margin or 0)) for mean, margin in curve] for side in (-1, 1)
     )
-    axes.fill_between(xs, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if len(curve) == 1:
+        style.setdefault("marker", "o")
+        axes.vlines(xs, low, high, color=style["color"], alpha=0.3, linewidth=3, zorder=1)
+    else:
+        axes.fill_between(xs, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    axes.plot(xs, [scale * mean for mean, _ in curve], linewidth=1.4, markersize=3.5, **style)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.ticklabel_format(axis="y", useOffset=False)
 
 

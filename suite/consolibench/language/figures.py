@@ -59,7 +59,7 @@ def losses(tables: Tables) -> Drawing | None:
                     for x, y in zip(xs, curve, strict=True)
                 ]
             axes.axvline(end["examples"], color="0.6", linestyle="--", linewidth=0.7)
-            held = "examples of phase 1" if metric == "train_loss" else "held-out examples"
+            held = "examples of phase 1" if metric == "train_loss" else "held out of its training set"
             _label(axes, f"{task_label(table[0][0].first)}: {held}", "examples trained on", "loss")
     caption(figure, tables)
     legend(figure, panels.flat)
@@ -80,7 +80,7 @@ def drift(tables: Tables) -> Drawing | None:
     for table, row in zip(shown, panels, strict=True):
         for axes, (measure, along, title) in zip(row, views, strict=True):
             for entry, seeds in table:
-                for side, line in (("value", "-"), ("key", "--")):
+                for side, line, marker in (("value", "-", "o"), ("key", "--", "x")):
                     metric = f"{side}_{measure}"
                     values = np.array([seed.grids[metric] for seed in seeds], float)
                     if not values.any():
@@ -88,7 +88,7 @@ def drift(tables: Tables) -> Drawing | None:
                     curve = list(map(mean_interval, values.mean(2 if along == "step" else 1).T))
                     xs = np.arange(len(curve)) + (along == "step")
                     style = {"color": colour[entry.label], "label": f"{entry.label}: {side}s"}
-                    band(axes, xs.tolist(), curve, 1, linestyle=line, **style)
+                    band(axes, xs.tolist(), curve, 1, linestyle=line, marker=marker, **style)
                     rows += [
                         numbers(entry, metric, y, along=along, at=x)
                         for x, y in zip(xs, curve, strict=True)
