@@ -59,7 +59,7 @@ def losses(tables: Tables) -> Drawing | None:
                     for x, y in zip(xs, curve, strict=True)
                 ]
             axes.axvline(end["examples"], color="0.6", linestyle="--", linewidth=0.7)
-            held = "examples of phase 1" if metric == "train_loss" else "held out of its training set"
+            held = "examples of phase 1" if metric == "train_loss" else "held out of phase 1"
             _label(axes, f"{task_label(table[0][0].first)}: {held}", "examples trained on", "loss")
     caption(figure, tables)
     legend(figure, panels.flat)
