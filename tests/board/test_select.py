@@ -105,9 +105,11 @@ def test_outdated_records_count_in_no_summary_claim_or_plot(invent, workspace, b
 
 def test_a_whole_board_gives_the_evidence_that_reading_the_runs_does(invent, workspace, earlier):
     invent("online", [1], [0], **earlier[0])
-    invent("refiner", [1], task="cifar10", provenance={"method_code": "older"})
-    invent("refiner", [1], task="cifar10")
-    evidence = Evidence.behind(build_leaderboard([], "standard", workspace))
+    sweep = {"task": "cifar10", "task_params": {"latent": 8}, "task_sweep": {"latent": [8]}}
+    invent("refiner", [1], **sweep)
+    invent("refiner", [1], **sweep, provenance={"method_code": "older"})
+    invent("online", [1], **sweep, provenance={"method_code": "older", "model": "another"})
+    evidence = Evidence.among("standard", build_leaderboard([], "standard", workspace).entries)
     assert [[entry.label for entry in table] for table in evidence.tables] == [["refiner"]]
     assert evidence == Evidence.gather("standard", workspace)
 

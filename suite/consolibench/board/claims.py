@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
-from consolibench.board.leaderboard import Board
 from consolibench.board.select import main_table, only_current, select_tables
 from consolibench.board.sweeps import join_sweeps
 from consolibench.catalogue import lookup
@@ -67,9 +66,9 @@ class Evidence:
         return cls(protocol, join_sweeps(tables))
 
     @classmethod
-    def behind(cls, board: Board) -> Self:
-        """Return what `gather` would, from a board of all tasks, without reading the runs again."""
-        return cls(board.protocol, join_sweeps(only_current(board.unjoined)))
+    def among(cls, protocol: str, tables: Sequence[list[Entry]]) -> Self:
+        """Return what `gather` would, from the entries of a board of all tasks."""
+        return cls(protocol, only_current(tables))
 
     def find(self, runs: RunSpec) -> list[Entry] | None:
         """Return an entry for each setting that `runs` stands for, or None if one is incomplete."""

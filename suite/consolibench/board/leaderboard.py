@@ -26,7 +26,6 @@ class Board:
     tables: list[Table]
     not_run: list[Task]  # the tasks that have no results, or only outdated ones
     entries: list[list[Entry]]  # for each task's table, including the settings not chosen
-    unjoined: list[list[Entry]]  # the same, with a table for each value of a sweep
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return the rows of all tables, with the fields of the JSON output."""
@@ -38,10 +37,9 @@ def build_leaderboard(references: Sequence[str], protocol: str, workspace: Works
     families = [name.lower() for name in references if name.lower() in FAMILIES]
     tasks = [name for name in references if name.lower() not in FAMILIES]
     tasks += [task.name for task in _published_tasks(protocol) if task.family in families]
-    selected = []
+    found = []
     if tasks or not families:  # a family may have no task under this protocol
-        selected = select_tables(tasks, protocol, workspace, with_earlier=True)
-    found = join_sweeps(selected)
+        found = join_sweeps(select_tables(tasks, protocol, workspace, with_earlier=True))
     tables: list[Table] = []
     for name in FAMILIES:
         own = sorted((each for each in found if each[0].first.family == name), key=_table_order)
@@ -55,7 +53,7 @@ def build_leaderboard(references: Sequence[str], protocol: str, workspace: Works
     present = {entries[0].first.task for entries in found if not entries[0].outdated}
     not_run = [t for t in _published_tasks(protocol) if t.name not in present]
     not_run = [task for task in not_run if task.name in asked or not references]
-    return Board(protocol, tables, not_run, found, selected)
+    return Board(protocol, tables, not_run, found)
 
 
 def _published_tasks(protocol: str) -> list[Task]:

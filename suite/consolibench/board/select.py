@@ -150,7 +150,12 @@ def _shown_settings(entry: Entry, given: Settings) -> Mapping[str, Any]:
 def only_current(tables: Iterable[list[Entry]]) -> list[list[Entry]]:
     """Return the tables that are not outdated, without the entries of a method's earlier code."""
     current = ([e for e in entries if e.current and not e.outdated] for entries in tables)
-    return [[replace(e, name=e.first.method) for e in entries] for entries in current if entries]
+    return [list(map(_without_version, entries)) for entries in current if entries]
+
+
+def _without_version(entry: Entry) -> Entry:
+    """Return the entry, and its parts, named by the method alone."""
+    return replace(entry, name=entry.first.method, parts=tuple(map(_without_version, entry.parts)))
 
 
 def group_into_tables(results: Iterable[StoredRun]) -> list[list[Entry]]:

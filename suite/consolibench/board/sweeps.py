@@ -70,14 +70,14 @@ def _sweep_key(entry: Entry) -> str:
 def _latest_of_each_part(tables: list[list[Entry]]) -> Iterator[list[Entry]]:
     """Yield one table for each part. If it was run with several encoders, that is the latest.
 
-    A table that has only self-reported records never displaces another.
+    A table that has only self-reported records, or those of earlier code, never displaces another.
     """
 
     def part(entries: list[Entry]) -> str:
         return digest([_sweep_key(entries[0]), entries[0].first.task_params])
 
     def precedence(entries: list[Entry]) -> tuple[bool, datetime]:
-        trusted = [entry for entry in entries if entry.origin is not Origin.SELF_REPORTED]
+        trusted = [e for e in entries if e.current and e.origin is not Origin.SELF_REPORTED]
         return bool(trusted), max(r.finished for entry in trusted or entries for r in entry.records)
 
     latest = {part(entries): entries for entries in sorted(tables, key=precedence)}

@@ -105,8 +105,10 @@ def leaderboard(
         from consolibench.board.render.site.pages import write_site
 
         # Claims and figures rest on all the records, whichever boards were asked for.
-        is_whole = not invocation.tasks
-        evidence = Evidence.behind(board) if is_whole else Evidence.gather(protocol, workspace)
+        if invocation.tasks:
+            evidence = Evidence.gather(protocol, workspace)
+        else:
+            evidence = Evidence.among(protocol, board.entries)
         typer.echo(write_site(board, evidence, invocation, view, output or Path("site")))
     else:
         from consolibench.board.render.formats import DATA_WRITERS, TEXT_WRITERS
