@@ -21,8 +21,9 @@ protocols:
   quick:
     sweep: {keep: [0.5, 0.167]}
     settings: &settings
-      gist: {sinks: 0, start: mean}  # here a sink would be a slot less for the first fact
-      retrained: {lr: 5e-4}  # better on validation than 2e-3
+      # Here a sink would be a slot less for the first fact.
+      gist: {sinks: 0, start: mean}
+      retrained: {sinks: 0, lr: 5e-4}  # the rate is better on validation than 2e-3
   standard:
     batch: 512  # the caches are small
     sizes: {seen: 64}

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from pydantic import PositiveFloat
+from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
 
 from consolibench.language import Cache, LanguageMethod, Lesson, Slots
@@ -15,6 +15,7 @@ class Retrained(LanguageMethod):
 
     role = "reference"
 
+    sinks: NonNegativeInt = 1  # first tokens, which stay too: idle heads attend to them
     lr: PositiveFloat = 5e-5
 
     def fit(self, lesson: Lesson) -> dict[str, Tensor]:
@@ -23,5 +24,5 @@ class Retrained(LanguageMethod):
         return weights
 
     def compress(self, cache: Cache, slots: int) -> Slots:
-        is_earlier = cache.positions < cache.start
-        return cache.top(is_earlier.float(), slots)  # of those that tie, the latest stay
+        stays = cache.positions < max(cache.start, min(self.sinks, slots))
+        return cache.top(stays.float(), slots)  # of those that tie, the latest stay

@@ -104,6 +104,16 @@ def test_untrained_gist_keeps_its_sinks_and_the_last_token_of_each_part(sinks, k
     torch.testing.assert_close(slots.values, BY_HAND.values[..., kept, :], atol=0.02, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("settings", "kept"),
+    [({}, [0, 4, 5]), ({"sinks": 0}, [3, 4, 5]), ({"sinks": 4}, [0, 1, 2])],
+)
+def test_retrained_keeps_its_sinks_and_the_last_tokens_of_the_first_step(settings, kept):
+    first_step = replace(BY_HAND, tokens=torch.zeros(1, 6), start=0)
+    slots = baseline("retrained", **settings).compress(first_step, 3)
+    assert slots.positions.flatten().tolist() == kept
+
+
 def test_after_a_merge_the_steps_queries_read_what_they_read_before():
     def read(slots):
         return (BY_HAND.queries[:, :, :, 0] @ slots.keys.mT).softmax(-1) @ slots.values
