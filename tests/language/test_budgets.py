@@ -73,6 +73,7 @@ BY_HAND = cache_of(
     queries=[[1, 0], [0, 1]],
     start=4,
 )
+AS_FIRST_STEP = replace(BY_HAND, tokens=torch.zeros(1, 6), start=0)
 
 
 @pytest.mark.parametrize(
@@ -98,8 +99,7 @@ def test_each_rule_keeps_the_slots_worked_out_by_hand(name, settings, kept):
 
 @pytest.mark.parametrize(("sinks", "kept"), [(1, [0, 2, 5]), (0, [1, 3, 5])])
 def test_untrained_gist_keeps_its_sinks_and_the_last_token_of_each_part(sinks, kept):
-    first_step = replace(BY_HAND, tokens=torch.zeros(1, 6), start=0)
-    slots = baseline("gist", sinks=sinks).compress(first_step, 3)
+    slots = baseline("gist", sinks=sinks).compress(AS_FIRST_STEP, 3)
     assert slots.positions.flatten().tolist() == kept
     torch.testing.assert_close(slots.values, BY_HAND.values[..., kept, :], atol=0.02, rtol=0)
 
@@ -109,8 +109,7 @@ def test_untrained_gist_keeps_its_sinks_and_the_last_token_of_each_part(sinks, k
     [({}, [0, 4, 5]), ({"sinks": 0}, [3, 4, 5]), ({"sinks": 4}, [0, 1, 2])],
 )
 def test_retrained_keeps_its_sinks_and_the_last_tokens_of_the_first_step(settings, kept):
-    first_step = replace(BY_HAND, tokens=torch.zeros(1, 6), start=0)
-    slots = baseline("retrained", **settings).compress(first_step, 3)
+    slots = baseline("retrained", **settings).compress(AS_FIRST_STEP, 3)
     assert slots.positions.flatten().tolist() == kept
 
 
