@@ -1,12 +1,12 @@
 """Figures 3 and 4 of the paper that defines the episodic tasks."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial.distance import squareform
 
@@ -27,6 +27,10 @@ from consolibench.metrics.intervals import mean_interval
 from consolibench.metrics.rdm_and_ccgp import distances, rdm_correlation
 from consolibench.records.entries import Entry, task_label
 from consolibench.records.store import DETAILS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Shown = list[list[tuple[Entry, list[Details]]]]  # by task: entries with each seed's details
 

@@ -1,14 +1,18 @@
 """What a family's figure functions return, and the drawing helpers that give them one look."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from consolibench.records.entries import Entry, task_label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 SCORES = "scores"  # the figure that every family has beside its own
 BY = "by-"  # and before the name of a task's parameter, the score against that
@@ -35,9 +39,16 @@ class Drawing:
     rows: list[dict[str, Any]]
 
 
+def blank_figure(width: float, height: float) -> Figure:
+    """Return an empty figure of this size in inches, which lays out its panels by itself."""
+    from matplotlib.figure import Figure  # slow, and a site whose figures are kept draws none
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
 def grid(rows: int, columns: int, size: tuple[float, float] = (3.3, 2.3)) -> tuple[Figure, Any]:
     """Return a figure and its axes (rows, columns). `size` is that of one panel, in inches."""
-    figure = Figure(figsize=(max(size[0] * columns, 6), size[1] * rows + 0.8), layout="constrained")
+    figure = blank_figure(max(size[0] * columns, 6), size[1] * rows + 0.8)
     panels = figure.subplots(rows, columns, squeeze=False)
     for axes in panels.flat:
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,13 +1,14 @@
 """The score against the budget, and Figure 5 of "Why the Brain Consolidates"."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
@@ -31,6 +32,9 @@ from consolibench.language.scoring import FRACTION, Curve, Details, landmark_lay
 from consolibench.metrics.intervals import mean_interval
 from consolibench.records.entries import Entry, format_settings, task_label
 from consolibench.records.store import DETAILS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Shown = list[list[tuple[Entry, list[Details]]]]  # by task: entries with each seed's details
 

@@ -1,13 +1,13 @@
 """The figures of "Why the Brain Consolidates" about images, drawn from records."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from safetensors.numpy import load
 
 from consolibench.family.figures import (
@@ -16,6 +16,7 @@ from consolibench.family.figures import (
     Plot,
     Tables,
     band,
+    blank_figure,
     caption,
     colours,
     grid,
@@ -36,6 +37,10 @@ from consolibench.records.store import DREAMS, HISTORY, RunFiles
 from consolibench.vision.claims import compression
 from consolibench.vision.frontiers import FRONTIERS, MIN_POINTS, REGULARISERS, Frontier
 from consolibench.vision.norms import NORMS, Norms
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # The panels of Figure 2b to 2d: for each metric, a title and the factor that it is scaled by.
 # `gap_seen` and `mi_input_scale_free` are our controls for the paper's `gap` and `mi_input`.
@@ -320,7 +325,7 @@ def dreams(tables: Tables) -> Drawing | None:
     if not (shown := [*filter(None, shown)]):
         return None
     heights = [2.4 + len(entries) for entries in shown]
-    figure = Figure(figsize=(8, 0.4 + 0.78 * sum(heights)), layout="constrained")
+    figure = blank_figure(8, 0.4 + 0.78 * sum(heights))
     parts = figure.subfigures(len(shown), 1, squeeze=False, height_ratios=heights)
     rows = []
     for entries, part in zip(shown, parts.flat, strict=True):

@@ -1,10 +1,11 @@
 """The figure of the score against one of a task's parameters, with a line for each method."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from consolibench.board.render.cells import one_line
@@ -23,6 +24,9 @@ from consolibench.family.figures import (
 )
 from consolibench.metrics.intervals import mean_interval
 from consolibench.records.entries import format_settings, format_value, is_own_ablation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _WIDE_RANGE = 8  # from this ratio of the largest value to the smallest, the axis is logarithmic
 

@@ -1,16 +1,19 @@
 """The figure that every family has: each row's score and interval, in a panel for each table."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from __future__ import annotations
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
 from matplotlib.ticker import MaxNLocator
 
 from consolibench.board.render.cells import one_line
 from consolibench.board.tables import ABLATION, CONTROL, OTHER_CONTROL, ROLES, Row, Table
-from consolibench.family.figures import Drawing, numbers, within_percent
+from consolibench.family.figures import Drawing, blank_figure, numbers, within_percent
 from consolibench.records.entries import Entry, entry_key, format_settings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MARKERS = {CONTROL: "s", ABLATION: "D"}
 _LINES = {CONTROL: (0, (5, 3)), ABLATION: (0, (1, 2))}
@@ -27,7 +30,7 @@ def draw_scores(tables: Sequence[Table], colour_of: Callable[[Entry], str]) -> D
     labels = [[_label(table, row) for row in table.rows] for table in tables]
     heights = [_ROW * len(table.rows) + _AROUND for table in tables]
     width = 3.9 + _CHARACTER * max(len(label) for each in labels for label in each)
-    figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+    figure = blank_figure(width, sum(heights))
     panels = figure.subplots(
         len(tables), squeeze=False, height_ratios=[len(t.rows) for t in tables]
     )

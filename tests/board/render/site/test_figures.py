@@ -28,3 +28,12 @@ def test_a_figure_is_drawn_again_only_if_its_records_or_its_files_have_changed(b
     bench(f"{run} no-em")
     assert build() != first
     assert drawn == ["episodic-4"]
+
+
+@pytest.mark.slow
+def test_a_site_whose_figures_are_kept_does_not_load_what_draws_them(bench, bench_process):
+    build = "leaderboard --format html --protocol check"
+    bench("run --task ring --protocol check --no-track --method em")
+    first, second = (bench_process(build, PYTHONPROFILEIMPORTTIME="1").stderr for _ in range(2))
+    assert "matplotlib.axes" in first
+    assert "matplotlib.axes" not in second
