@@ -58,7 +58,9 @@ def root(
 def main() -> None:
     """Run the command line. Exit with 0, 1 if a run failed, 2 for a mistake, or 130 on Ctrl-C."""
     route_logging()
-    gc.set_threshold(100_000)  # records and imports make many objects, and hardly any garbage
+    # Records and imports make many objects and hardly any garbage. So the collector seldom looks
+    # at new objects, and far more seldom at those that it has kept before.
+    gc.set_threshold(100_000, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every locale can encode ±
     try:
