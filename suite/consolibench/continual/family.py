@@ -39,7 +39,7 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
     glossary = GLOSSARY
     declarations_type = Declarations
     template = Path(__file__).with_name("template.py")
-    revision = 1
+    revision = 2
     forgets_on_reset = True
     longest_literal = 256
     submission_tasks = summary_tasks = ("split-mnist", "split-fashion-mnist", "split-cifar10")
