@@ -114,9 +114,7 @@ class _TrainingState:
     def __init__(self, module: nn.Module, optimiser: AdamW, checkpoints: Path | None) -> None:
         self._module, self._optimiser, self._checkpoints = module, optimiser, checkpoints
         self.best = copy.deepcopy(module.state_dict())
-        tensors = self._tensors()
-        self.losses: list[float] = resume(checkpoints, tensors) or []  # on validation
-        torch.set_rng_state(tensors["generator"])
+        self.losses: list[float] = resume(checkpoints, self._tensors()) or []  # on validation
 
     @property
     def epochs_since_best(self) -> int:
@@ -131,10 +129,9 @@ class _TrainingState:
             save_checkpoint(self._checkpoints, self._tensors(), self.losses)
 
     def _tensors(self) -> dict[str, Tensor]:
-        """Return all that a checkpoint holds. `resume` fills these tensors in place."""
+        """Return the tensors of a checkpoint, which `resume` fills in place."""
         best = {f"best {name}": tensor for name, tensor in self.best.items()}
-        generator = {"generator": torch.get_rng_state()}
-        return self._module.state_dict() | best | self._optimiser.tensors | generator
+        return self._module.state_dict() | best | self._optimiser.tensors
 
 
 def _with_mixed_precision(loss: Callable[..., Tensor], module: nn.Module) -> Callable[..., Tensor]:
