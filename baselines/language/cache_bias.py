@@ -11,6 +11,8 @@ from consolibench.language import LanguageMethod, Layout, Lesson, Prefix, Update
 class CacheBias(LanguageMethod):
     """Adds one learned vector for each layer to the values: all that a global update can do."""
 
+    ablation = "online"
+
     lr: PositiveFloat = 3e-3
 
     def setup(self, cache: Layout) -> None:

@@ -6,5 +6,3 @@ from consolibench.language import LanguageMethod
 @dataclass
 class Online(LanguageMethod):
     """The backbone as phase 1 left it, with no rewrite."""
-
-    ablation = None

@@ -29,6 +29,8 @@ class Refiner(LanguageMethod):
     "Bottlenecked Transformers: Periodic KV Cache Consolidation for Generalised Reasoning".
     """
 
+    ablation = "online"
+
     width: PositiveInt = 64
     mlp: PositiveInt = 256
     heads: PositiveInt = 4

@@ -15,6 +15,10 @@ class Binding(LanguageMethod):
     It learns two numbers for each channel: how much of the gist to add, and of the line to let go.
     """
 
+    ablation = "online"
+
+    ablation = "online"
+
     lr: PositiveFloat = 0.02
 
     def setup(self, cache: Layout) -> None:

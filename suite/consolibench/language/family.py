@@ -38,7 +38,7 @@ _INSTALL = "pip install 'consolibench[language]'"
 class Declarations(Schema):
     """The class attributes that a language method may set."""
 
-    ablation: Ablation = "online"
+    ablation: Ablation = None
     role: Literal["entry", "control", "reference"] = "entry"
     hook: Literal["rewrite", "compress"] = "rewrite"  # by default, the one that it defines
     unlimited: bool = False  # whether it is a reference that is let off the budget
@@ -46,14 +46,13 @@ class Declarations(Schema):
     @model_validator(mode="before")
     @classmethod
     def _follow_the_hook(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        """Fill in the defaults that depend on the method's functions, which are the context."""
+        """Fill in the hook from the method's functions, which are the context."""
         functions = info.context or ()
         if "compress" in functions and "rewrite" not in functions:
             given = {"hook": "compress", **given}
         if given.get("unlimited") and given.get("role") != "reference":
             raise ValueError('only a reference may be unlimited; declare role = "reference"')
-        # `online` does not fit a budget, so it cannot be the ablation there.
-        return {"ablation": None, **given} if given.get("hook") == "compress" else given
+        return given
 
 
 class Language(Family[LanguageTask, RunSetup]):
