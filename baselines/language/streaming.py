@@ -9,7 +9,9 @@ from consolibench.language import Cache, LanguageMethod, Slots
 class Streaming(LanguageMethod):
     """Keeps the first tokens and the latest.
 
-    From "Efficient Streaming Language Models with Attention Sinks" (Xiao et al., 2024).
+    From "Efficient Streaming Language Models with Attention Sinks" (Xiao et al., 2024), as the
+    `StreamingLLMPress` of kvpress has it: a slot keeps its position in the text. The paper instead
+    counts positions within the cache, which brings the sinks next to the oldest of the latest.
     """
 
     role = "control"
