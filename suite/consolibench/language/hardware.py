@@ -8,8 +8,10 @@ from consolibench.core.errors import MethodError, UsageError
 from consolibench.language.plan import RunSetup
 
 _GIB = 1 << 30
-# For the libraries, activations, caches and method. The GPU's figure is for the paper's sizes.
-_OVERHEAD, _OVERHEAD_ON_A_GPU = 2 * _GIB, 12 * _GIB
+_OVERHEAD = 2 * _GIB  # in RAM: for the libraries, activations, caches and method
+_CUDA_CONTEXT = _GIB
+# On a GPU: the activations, caches and method at the paper's sizes, and its backbone's parameters.
+_WORKING_MEMORY, _AT_PARAMETERS = 11 * _GIB, 8e9
 _BYTES = {"float32": 4, "bfloat16": 2}
 _TRAINING_COPIES = 4  # the weights, their gradients and Adam's two moments
 
@@ -21,7 +23,7 @@ def jobs_that_fit(setup: RunSetup) -> int:
     """
     weights = setup.pretrained.parameters * _BYTES[setup.protocol.dtype]
     on_gpu = is_cuda(setup.protocol.device)
-    overhead = _OVERHEAD_ON_A_GPU if on_gpu else _OVERHEAD
+    overhead = _overhead_on_a_gpu(setup.pretrained.parameters) if on_gpu else _OVERHEAD
     frozen, training = (n * weights + overhead for n in (1, _TRAINING_COPIES))
     job = training if setup.control and (setup.since or not setup.fit.exists()) else frozen
     needed = job if setup.phase_one.exists() else training
@@ -47,6 +49,15 @@ def explain_full_gpu() -> Iterator[None]:
         raise UsageError(
             "the GPU ran out of memory; lower batch or max_tokens in the task file's protocol."
         ) from error
+
+
+def _overhead_on_a_gpu(parameters: int) -> int:
+    """Estimate the bytes that a job needs beside the backbone's weights.
+
+    Activations and caches grow as depth × width, and parameters as depth × width². Models grow in
+    both about alike, which gives the power of 2/3.
+    """
+    return _CUDA_CONTEXT + int(_WORKING_MEMORY * (parameters / _AT_PARAMETERS) ** (2 / 3))
 
 
 def _free_bytes(device: str) -> int:
