@@ -34,6 +34,24 @@ def backbone(tiny_backbone):
 
 
 @pytest.fixture
+def other_backbone(backbone, tmp_path):
+    """Saves a small random model of some kind, and returns its folder."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    def other_backbone(kind, **settings):
+        sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+        heads = {"num_attention_heads": 4, "num_key_value_heads": 4}
+        tokens = {"vocab_size": 258, "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+        config = AutoConfig.for_model(kind, **sizes, **heads, **tokens, **settings)
+        torch.manual_seed(0)
+        AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / kind)
+        backbone.tokenizer.save_pretrained(tmp_path / kind)
+        return tmp_path / kind
+
+    return other_backbone
+
+
+@pytest.fixture
 def problems():
     """With different numbers of lines, in the prompt and in the solution."""
     return [

@@ -25,6 +25,19 @@ def test_a_model_whose_cache_cannot_be_rewritten_is_refused(write, workspace, co
         find_backbone(str(write("model/config.json", json.dumps(config)).parent), workspace)
 
 
+@pytest.mark.parametrize(("kind", "window"), [("phi3", 1024), ("mistral", 512)])
+def test_a_window_that_never_slides_is_accepted(other_backbone, run_method, kind, window):
+    folder = other_backbone(kind, sliding_window=window, max_position_embeddings=512)
+    scores = run_method("cache-bias", **{"task.backbone": str(folder)}).scores
+    assert scores.metrics["value_drift"] > 0
+
+
+def test_a_window_just_short_of_the_context_is_refused(other_backbone, workspace):
+    folder = other_backbone("phi3", sliding_window=511, max_position_embeddings=512)
+    with pytest.raises(UsageError, match="sliding window"):
+        find_backbone(str(folder), workspace)
+
+
 def test_a_backbones_revision_is_its_content(tiny_backbone, workspace, tmp_path):
     copy = shutil.copytree(tiny_backbone, tmp_path / "copy")
     original = find_backbone(str(tiny_backbone), workspace)

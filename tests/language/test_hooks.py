@@ -137,8 +137,9 @@ def test_an_evicted_token_reaches_neither_the_method_nor_the_loss(backbone, budg
     assert not ours[0][0].keys.equal(theirs[0][0].keys)
     assert len(ours) == 4
     for (one, _), (other, _) in zip(ours[1:], theirs[1:], strict=True):
-        for field in fields(one):
-            values = (getattr(cache, field.name) for cache in (one, other))
+        assert one.pairing == other.pairing
+        for name in {field.name for field in fields(one)} - {"pairing"}:
+            values = (getattr(cache, name) for cache in (one, other))
             torch.testing.assert_close(*values, rtol=0, atol=0)
     first, second = (score(backbone, [example], budget(forget), 1).loss for example in examples)
     assert first.equal(second)
@@ -221,14 +222,8 @@ def test_a_faulty_cache_is_named(backbone, examples, budget, compress, cause):
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "qwen3", "gpt_neox"])
-def test_other_architectures_are_compressed_too(kind, backbone, examples, tmp_path):
-    from transformers import AutoConfig, AutoModelForCausalLM
-
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "vocab_size": 258}
-    config = AutoConfig.for_model(kind, num_attention_heads=4, num_key_value_heads=4, **sizes)
-    AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
-    backbone.tokenizer.save_pretrained(tmp_path)
-    other = Backbone(tmp_path, "float32", "cpu")
+def test_other_architectures_are_compressed_too(kind, other_backbone, examples):
+    other = Backbone(other_backbone(kind), "float32", "cpu")
     hooks = [
         None,
         *(Compressing(f, k, other.frequencies) for f, k in [(keep_all, 1), (mixing, 0.3)]),

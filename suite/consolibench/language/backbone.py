@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, takewhile
 from operator import eq
 from pathlib import Path
@@ -15,6 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from consolibench.family.contract import portable
 from consolibench.language.data.formats import Problem
 from consolibench.language.kv_cache import ATTENTION
+from consolibench.language.rotation import Pairing, find_pairing
 from consolibench.language.task import MAX_TOKENS
 
 ANSWER_MARK = "####"  # as the solutions of GSM8K have it before their answer
@@ -100,9 +102,9 @@ class Backbone:
             raise ValueError(f"it lacks the weight {min(missing)}")
         self.model.to(device).eval().requires_grad_(False)
         self.parameters: int = self.model.num_parameters()
-        self.max_positions = _max_positions(self.model.config)
+        self.max_positions = readable_positions(self.model.config)
         buffers = self.model.named_buffers()
-        rotary = (buffer for name, buffer in buffers if name.endswith(".inv_freq"))
+        rotary = (buffer for name, buffer in buffers if name.endswith("inv_freq"))
         self.frequencies: Tensor = next(rotary, torch.zeros(0, device=device)).float()
         eos = self.model.generation_config.eos_token_id
         self.end_tokens = {self.tokenizer.eos_token_id, *(eos if isinstance(eos, list) else [eos])}
@@ -110,6 +112,11 @@ class Backbone:
         is_added = sample["special_tokens_mask"]
         self._start_tokens = sample["input_ids"][: sum(takewhile(bool, is_added))]
         self._pieces: dict[int, str] = {}
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        """Which channels of a key the `frequencies` turn together, if all layers do that alike."""
+        return find_pairing(self.model, self.frequencies, self.encode("a")[-1])
 
     def encode(self, text: str, *, start: bool = True) -> list[int]:
         """Tokenise a text, after any tokens that the tokenizer puts at the `start` of one.
@@ -155,7 +162,7 @@ class Backbone:
                 start = end
 
 
-def _max_positions(config: Any) -> int:
+def readable_positions(config: Any) -> int:
     """Return the most tokens that a model can read step by step.
 
     Past its original length LongRoPE rotates all keys anew, which a cache cannot follow.

@@ -48,6 +48,9 @@ def _examine(name: str, folder: Path) -> int:
     """Build the model without weights, check its kind of cache, and count its parameters."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache, DynamicLayer
+    from transformers.cache_utils import DynamicSlidingWindowLayer
+
+    from consolibench.language.backbone import readable_positions
 
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -56,7 +59,13 @@ def _examine(name: str, folder: Path) -> int:
     except Exception as error:  # a configuration may hold anything
         message = f"{name} is no causal language model ({cause(error)}); {_ANOTHER}."
         raise UsageError(message) from error
-    if any(type(layer) is not DynamicLayer for layer in DynamicCache(config=config).layers):
+
+    def keeps_everything(layer: object) -> bool:
+        if type(layer) is DynamicSlidingWindowLayer:  # one as long as the context never slides
+            return bool(layer.sliding_window >= readable_positions(config))
+        return type(layer) is DynamicLayer
+
+    if not all(map(keeps_everything, DynamicCache(config=config).layers)):
         raise unsupported_backbone(
             name, "some of its layers keep a sliding window or a recurrent state"
         )

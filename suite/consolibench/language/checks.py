@@ -81,8 +81,8 @@ def _short_calls(model: FittedMethod) -> list[list[_Call]]:
             texts[-1].append(partial(_kept_beside_another, model, deepcopy(cache), slots))
         return model.compress(cache, slots)
 
-    frequencies = model.backbone.frequencies
-    hook = Compressing(compress, model.keep, frequencies) if model.keep else Rewriting(rewrite)
+    backbone = model.backbone
+    hook = Compressing.on(backbone, compress, model.keep) if model.keep else Rewriting(rewrite)
     for example in shortest[:_TEXTS]:
         texts.append([])
         with progress.part(1, 1):

@@ -36,6 +36,6 @@ def given(setup: RunSetup) -> Given:
         last.append(cache)
         return Slots(cache.keys, cache.values, cache.positions)
 
-    whole = Compressing(keep_all, 1, lesson.backbone.frequencies)
+    whole = Compressing.on(lesson.backbone, keep_all, 1)
     score(lesson.backbone, [lesson.examples[0]], whole if setup.keep else last.append, 1)
     return Given(lesson, phase_one.facts.layout, last[0])

@@ -106,7 +106,7 @@ def _compresses_by_rule(model: FittedMethod) -> bool:
         drew.append(after != model.learner.call("_generator_states", device))
         return kept
 
-    hook = Compressing(watching, model.keep, model.backbone.frequencies)
+    hook = Compressing.on(model.backbone, watching, model.keep)
     with progress.part(0.55, 0.55):
         score(model.backbone, [model.phase_one.examples("validation")[0]], hook, 1)
     return not any(drew)

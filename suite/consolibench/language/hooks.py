@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from consolibench.language.backbone import Backbone
 from consolibench.language.cache_drift import CacheDrift
 from consolibench.language.kv_cache import KVCache
 from consolibench.language.rewrites import (
@@ -19,6 +20,7 @@ from consolibench.language.rewrites import (
     checked_update,
     one_of,
 )
+from consolibench.language.rotation import Pairing
 from consolibench.language.slots import CARRIED, Cache, Compress, checked_slots
 
 MIN_BATCH = 8  # with fewer texts than this, taking them as dense tensors saves little
@@ -84,6 +86,7 @@ class Compressing:
         compress: The method's function.
         keep: The share of the tokens read so far that the cache may hold.
         frequencies: Those of the backbone's rotary embedding.
+        pairing: Which channels that turns together.
     """
 
     longest_step: ClassVar[int | None] = 32  # tokens; a longer line is several steps
@@ -91,6 +94,12 @@ class Compressing:
     compress: Compress
     keep: float
     frequencies: Tensor
+    pairing: Pairing | None = "halves"
+
+    @classmethod
+    def on(cls, backbone: Backbone, compress: Compress, keep: float) -> Self:
+        """Return the hook for this backbone, with its rotary embedding."""
+        return cls(compress, keep, backbone.frequencies, backbone.pairing)
 
     def end_step(self, cache: KVCache, drifts: Sequence[CacheDrift] = ()) -> None:
         """Replace the cache by what the method makes of it."""
@@ -110,6 +119,7 @@ class Compressing:
             torch.tensor([text.tokens[cache.start :] for text in cache.texts], device=keys.device),
             cache.start,
             self.frequencies.clone(),
+            self.pairing,
         )
         # The small term is for products such as 0.29 × 100, which come out just under 29.
         limit = max(1, math.floor(self.keep * cache.read + 1e-9))

@@ -142,7 +142,7 @@ class Lesson:
         if function is None:
             return None
         if self.keep is not None:
-            return Compressing(cast(Compress, function), self.keep, self.backbone.frequencies)
+            return Compressing.on(self.backbone, cast(Compress, function), self.keep)
         rewrite = cast(Rewrite, function)
         return Rewriting(rewrite, partial(vectorised, rewrite))
 

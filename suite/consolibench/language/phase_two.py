@@ -54,7 +54,7 @@ class FittedMethod:
         """What a pass calls at the end of each step."""
         if self.keep is None:
             return Rewriting(self.rewrite, self.rewrite_batch)
-        return Compressing(self.compress, self.keep, self.backbone.frequencies)
+        return Compressing.on(self.backbone, self.compress, self.keep)
 
     def rewrite(self, prefix: Prefix) -> Update | None:
         """Call the method's `rewrite`, and then restore the method.

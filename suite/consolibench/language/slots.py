@@ -10,6 +10,7 @@ from torch import Tensor
 from consolibench.core.errors import MethodError
 from consolibench.family.contract import portable
 from consolibench.language.rewrites import is_finite
+from consolibench.language.rotation import Pairing, rotated
 
 CARRIED = 2  # how many numbers a method may keep with each slot
 
@@ -50,6 +51,8 @@ class Cache:
         tokens: (batch, n): those of the step.
         start: The position at which the step starts.
         frequencies: The rotary embedding's angles for one position, if the backbone has one.
+        pairing: Which channels it turns together: "halves" or "neighbours". None if neither
+            describes all layers, as when some have no rotation.
     """
 
     keys: Tensor
@@ -60,6 +63,7 @@ class Cache:
     tokens: Tensor
     start: int
     frequencies: Tensor
+    pairing: Pairing | None = "halves"
 
     @cached_property
     def attention(self) -> Tensor:
@@ -95,7 +99,7 @@ class Cache:
         return Slots(*(torch.unflatten(x, 0, kept.shape) for x in taken))
 
     def moved(self, keys: Tensor, distance: int) -> Tensor:
-        """Rotate keys to what they would be at a later position, as the Llama family does.
+        """Rotate keys to what they would be at a later position, as the backbone does.
 
         Args:
             keys: (…, size).
@@ -103,11 +107,16 @@ class Cache:
 
         Returns:
             The keys, unchanged if the backbone has no rotary embedding.
+
+        Raises:
+            ValueError: If the backbone's layers do not all rotate their keys in one known way.
         """
-        angles, half = distance * self.frequencies, len(self.frequencies)
-        cos, sin = angles.cos(), angles.sin()
-        x, y, rest = keys[..., :half], keys[..., half : 2 * half], keys[..., 2 * half :]
-        return torch.cat([x * cos - y * sin, y * cos + x * sin, rest], -1)
+        if self.pairing is None:
+            raise ValueError(
+                "keys cannot be moved, since this backbone's layers do not all rotate them in one "
+                "known way; choose another with --set task.backbone=NAME"
+            )
+        return rotated(keys, distance * self.frequencies, self.pairing)
 
 
 Compress = Callable[[Cache, int], Slots]
