@@ -17,8 +17,6 @@ class Binding(LanguageMethod):
 
     ablation = "online"
 
-    ablation = "online"
-
     lr: PositiveFloat = 0.02
 
     def setup(self, cache: Layout) -> None:
