@@ -7,7 +7,7 @@ import pytest
 
 import consolibench
 
-USER = Path(__file__).parents[1] / "released/user"
+USER = Path(__file__).parents[1] / "released/0.1.0/user"
 
 
 @pytest.fixture

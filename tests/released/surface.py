@@ -6,8 +6,9 @@ from importlib import import_module
 import typer.main
 
 from consolibench.cli.app import app
+from consolibench.family.registry import FAMILIES
 
-PACKAGES = ("consolibench", "consolibench.vision", "consolibench.episodic", "consolibench.language")
+PACKAGES = ["consolibench", *(f"consolibench.{family}" for family in FAMILIES)]
 
 
 def python_names():

@@ -1,0 +1,4 @@
+authors:
+  - The consolibench authors
+licence: MIT
+requirements: []

@@ -1,0 +1,10 @@
+name: sums-budget
+family: language
+data: {problems: sums.jsonl}
+params: {backbone: backbone}
+protocols:
+  standard:
+    seeds: 1
+    sizes: {phase_1: 4, phase_2: 4, validation: 2, seen: 2, watched: 1, test: 4, answered: 1}
+    reply_tokens: 8
+    sweep: {keep: [0.5, 0.25]}
