@@ -24,6 +24,7 @@ from consolibench.records.store import RunStore
 log = logging.getLogger(__name__)
 
 _GUEST = "consolibench.execution.learners.local:GuestLearner"
+_GUARDED_GUEST = "consolibench.execution.learners.local:guarded_guest"
 
 
 def debug_runs(assignments: Sequence[Assignment], cache: Path) -> list[Record]:
@@ -41,18 +42,32 @@ def debug_runs(assignments: Sequence[Assignment], cache: Path) -> list[Record]:
 
 def _debug_job(assignment: Assignment, cache: Path) -> list[Record]:
     log.info("Running %s.", assignment.title)
-    job = assignment.job
+    job, family = assignment.job, load_family(assignment.job.family)
+    host = _GUARDED_GUEST if family.forgets_on_reset else _GUEST
     with tempfile.TemporaryDirectory(prefix=".debug-", dir=cache) as folder, _as_in_a_worker():
-        setup = load_family(job.family).with_own_cache(job.setup, Path(folder))
+        setup = family.with_own_cache(job.setup, Path(folder))
         job = replace(job, setup=setup, fills=())
-        apart = replace(assignment, job=job, store=RunStore(Path(folder, "runs")), host=_GUEST)
+        apart = replace(assignment, job=job, store=RunStore(Path(folder, "runs")), host=host)
         try:
-            return list(perform(apart, raising=True))
+            with _new_joblib_workers():
+                return list(perform(apart, raising=True))
         except MethodError as error:
             raised: BaseException = error
     while isinstance(raised, MethodError) and raised.__cause__:
         raised = raised.__cause__
     raise raised  # outside the `except`, which would chain our wrapping to it
+
+
+@contextmanager
+def _new_joblib_workers() -> Iterator[None]:
+    """End joblib's workers around the block. It reuses them, and each can hold only one method."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()
+    try:
+        yield
+    finally:
+        get_reusable_executor(reuse=True).shutdown()
 
 
 @contextmanager

@@ -36,14 +36,18 @@ def in_turn(first: Cost, second: Cost) -> Cost:
     )
 
 
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    """Return the peak memory in a result of `getrusage`, which counts in KiB except on macOS."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def _usage() -> tuple[float, float]:
     """Return the CPU seconds of this process and its descendants, and the MiB of the largest."""
     import psutil  # which a method's container lacks
 
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    unit = 1 if sys.platform == "darwin" else 1024  # bytes in a unit of `ru_maxrss`
     seconds = sum(usage.ru_utime + usage.ru_stime for usage in usages)
-    memory = max(usage.ru_maxrss for usage in usages) * unit
+    memory = max(map(peak_bytes, usages))
     # The kernel counts a child only once it has been waited for, and joblib keeps its workers.
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):

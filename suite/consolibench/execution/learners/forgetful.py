@@ -41,8 +41,8 @@ class ForgetfulProxy(ProxyLearner):
         with suppress(BrokenPipeError):  # reading the reply says why
             wire.send_mark(self._requests, mark)
         match self._reply():
-            case [int(answered), float(seconds), int(kib)] if answered == mark:
-                self._ended = Cost(cpu_seconds=seconds, peak_memory_mb=kib / 1024)
+            case [int(answered), float(seconds), int(peak)] if answered == mark:
+                self._ended = Cost(cpu_seconds=seconds, peak_memory_mb=peak / 2**20)
             case _:
                 raise MethodError("the method sent a reply that nothing had asked for")
         self._is_loaded = False

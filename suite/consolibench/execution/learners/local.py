@@ -1,7 +1,5 @@
-"""Imports a method from its source, and calls it in this process."""
+"""Calls a method in this process."""
 
-import importlib
-import linecache
 import random
 import sys
 import traceback
@@ -10,8 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,17 +17,27 @@ import torch
 
 from consolibench.core.errors import CannotFitError, MethodError, one_line
 from consolibench.core.lazy import resolve
-from consolibench.parsing.excerpts import compile_in_place
+from consolibench.execution.learners.file_guard import FileGuard
+from consolibench.execution.learners.importer import (
+    import_method,
+    install_importer,
+    remove_importer,
+)
 from consolibench.parsing.methods import Code
-from consolibench.parsing.sources import BASELINES, ENTRY, Source
+from consolibench.parsing.sources import BASELINES, ENTRY
 from consolibench.records.record import Cost
 
 
 class LocalLearner:
-    """Implements `Learner` for a method in this process. `serve` uses one behind the proxy too."""
+    """Implements `Learner` for a method in this process. `serve` uses one behind the proxy too.
 
-    def __init__(self, code: Code, params: Mapping[str, Any]) -> None:
-        self._code = code
+    With a `guard`, the method cannot read a file that it wrote before a `reset`.
+    """
+
+    def __init__(
+        self, code: Code, params: Mapping[str, Any], guard: FileGuard | None = None
+    ) -> None:
+        self._code, self._guard = code, guard
         self._paths = {file.path for file in code.source.files.values()}
         self._paths |= {origin for _, origin, *_ in code.source.files[ENTRY].excerpts}
         self._params = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
@@ -69,9 +75,14 @@ class LocalLearner:
     def reset(self) -> None:
         vars(self).pop("_method", None)
         self._snapshot = None
+        if self._guard:
+            self._guard.start_night()
         self.seed(0)  # the method's file may draw random numbers as it is imported
         with self._running_method("importing the method"):
             self._class = import_method(self._code)
+
+    def guard_files(self, reason: str, marks: str | None = None) -> None:
+        self._guard = self._guard or FileGuard(reason, marks)
 
     def spent(self) -> Cost:
         return Cost()
@@ -93,7 +104,10 @@ class LocalLearner:
         """Run the block on the device, and turn its errors into a `MethodError` about `what`."""
         try:
             # A default device slows every call of torch a little, so the CPU goes without.
-            with nullcontext() if self._device == "cpu" else torch.device(self._device):
+            with (
+                nullcontext() if self._device == "cpu" else torch.device(self._device),
+                self._guard.watching() if self._guard else nullcontext(),
+            ):
                 yield
         except CannotFitError:
             raise
@@ -118,17 +132,18 @@ class GuestLearner(LocalLearner):
     The method's modules stand in for those only during a call.
     """
 
-    def __init__(self, code: Code, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self, code: Code, params: Mapping[str, Any], guard: FileGuard | None = None
+    ) -> None:
         self._modules: dict[str, ModuleType] = {}
-        super().__init__(code, params)
+        super().__init__(code, params, guard)
 
     @contextmanager
     def _running_method(self, what: str) -> Iterator[None]:
         names = [name for name in self._code.source.files if not name.startswith(BASELINES)]
         theirs = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-        importers = sys.meta_path[:]
         sys.modules.update(self._modules)
-        sys.meta_path.insert(0, _SourceImporter(self._code.source))
+        install_importer(self._code.source)
         try:
             with super()._running_method(what):
                 yield
@@ -139,9 +154,12 @@ class GuestLearner(LocalLearner):
         finally:
             self._modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
             sys.modules.update(theirs)
-            sys.meta_path[:] = [
-                i for i in sys.meta_path if i in importers or not isinstance(i, _SourceImporter)
-            ]
+            remove_importer()
+
+
+def guarded_guest(code: Code, params: Mapping[str, Any]) -> GuestLearner:
+    """Return a `GuestLearner` for a method that must keep nothing in files across a `reset`."""
+    return GuestLearner(code, params, FileGuard())
 
 
 def _to_device(value: Any, device: str) -> Any:
@@ -158,34 +176,3 @@ def _to_device(value: Any, device: str) -> Any:
         }
         return replace(value, **held)
     return value
-
-
-class _SourceImporter(MetaPathFinder, Loader):
-    """Imports modules from the text that was hashed, even if their files have changed since."""
-
-    def __init__(self, source: Source) -> None:
-        self.files = source.files
-
-    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        if file := self.files.get(name):
-            return ModuleSpec(name, self, origin=file.path, is_package=file.is_package)
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        file = self.files[module.__name__]
-        module.__file__ = file.path
-        linecache.cache[file.path] = (len(file.text), None, file.text.splitlines(True), file.path)
-        for part in compile_in_place(file.text, file.path, file.excerpts):
-            exec(part, vars(module))
-
-
-def import_method(code: Code) -> Any:
-    """Import the method's files anew, and return its class.
-
-    The importer stays installed, for imports inside functions. So a process holds only one method.
-    """
-    sys.meta_path.insert(0, _SourceImporter(code.source))
-    for name in code.source.files:
-        if not name.startswith(BASELINES):
-            sys.modules.pop(name, None)
-    return getattr(importlib.import_module(ENTRY), code.class_name)

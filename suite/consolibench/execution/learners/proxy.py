@@ -37,6 +37,7 @@ class ProxyLearner:
     """
 
     reply_limit = wire.MAX_TENSOR_BYTES
+    marks_folder: str | None = None  # for a `FileGuard` that cannot reach the cache
 
     def __init__(
         self, code: Code, params: Mapping[str, Any], command: Sequence[str] = SUBPROCESS
@@ -116,6 +117,9 @@ class ProxyLearner:
     snapshot = partialmethod(_forward, "snapshot")
     restore = partialmethod(_forward, "restore")
     reset = partialmethod(_forward, "reset")
+
+    def guard_files(self, reason: str) -> None:
+        self._request("guard_files", reason, self.marks_folder)
 
     def _publish(self, event: progress.Event) -> None:
         self._history_bytes += sum(len(name) + 100 for name in event.row)  # roughly, in memory

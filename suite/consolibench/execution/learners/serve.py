@@ -8,8 +8,8 @@ from typing import IO, Any
 from consolibench.execution.processes import claim_standard_streams
 
 
-def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    """Answer requests until the harness closes the stream."""
+def serve(requests: IO[bytes], replies: IO[bytes], *, guard_files: bool = False) -> None:
+    """Answer requests until the harness closes the stream. For `guard_files`, see `FileGuard`."""
     gc.disable()  # collecting would only slow the imports down
     # These are imported here, after `claim_standard_streams`, in case a library prints as it loads.
     import torch
@@ -17,6 +17,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     from consolibench.core import progress
     from consolibench.core.errors import CannotFitError, MethodError
     from consolibench.execution.learners import wire
+    from consolibench.execution.learners.file_guard import FileGuard
     from consolibench.execution.learners.local import LocalLearner
     from consolibench.parsing.methods import Code
     from consolibench.parsing.sources import Source, SourceFile
@@ -33,7 +34,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         elif operation == "load":
             files, class_name, params = arguments
             source = Source({name: SourceFile(**file) for name, file in files.items()})
-            learner = LocalLearner(Code(source, class_name), params)
+            guard = FileGuard() if guard_files else None
+            learner = LocalLearner(Code(source, class_name), params, guard)
         else:
             with torch.set_grad_enabled(gradients):
                 value = getattr(learner, operation)(*arguments)

@@ -5,7 +5,7 @@ passes it the harness's requests without reading them. At the harness's mark it 
 whether or not the method agrees, and forks another. So no global, thread or generator survives.
 
 In a container it is process 1. There it also ends all other processes and deletes all that they
-wrote.
+wrote. Elsewhere the files are the user's, so a `FileGuard` keeps the next child from reading them.
 """
 
 import ctypes
@@ -35,6 +35,7 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
 
     from consolibench.execution.learners import local, wire  # noqa: F401
     from consolibench.execution.learners.serve import serve
+    from consolibench.records.cost import peak_bytes
 
     if in_container:
         if os.getpid() != 1:
@@ -44,9 +45,7 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     while True:
         theirs, ours = os.pipe()
-        if not getattr(os, "fork", None):
-            child = _spawn(theirs, replies.fileno())
-        elif (child := os.fork()) == 0:
+        if (child := os.fork()) == 0:
             try:
                 requests.close()
                 os.close(ours)
@@ -55,7 +54,7 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
                 # If the method's own forks held the replies open, the harness would miss its end.
                 nowhere = os.open(os.devnull, os.O_WRONLY)
                 os.register_at_fork(after_in_child=partial(os.dup2, nowhere, replies.fileno()))
-                serve(os.fdopen(theirs, "rb"), replies)
+                serve(os.fdopen(theirs, "rb"), replies, guard_files=not in_container)
                 os._exit(0)
             finally:
                 traceback.print_exc()
@@ -73,15 +72,7 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
         if mark is None:
             os._exit(0)
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        wire.send(replies, ["value", [mark, usage.ru_utime + usage.ru_stime, usage.ru_maxrss]])
-
-
-def _spawn(requests: int, replies: int) -> int:
-    """Start `serve` in a new Python, which takes seconds, and return its process id."""
-    from consolibench.execution.learners.proxy import SUBPROCESS
-
-    streams = [(os.POSIX_SPAWN_DUP2, requests, 0), (os.POSIX_SPAWN_DUP2, replies, 1)]
-    return os.posix_spawn(SUBPROCESS[0], SUBPROCESS, os.environ, file_actions=streams)
+        wire.send(replies, ["value", [mark, usage.ru_utime + usage.ru_stime, peak_bytes(usage)]])
 
 
 def _exit_if_ended(child: int) -> None:
