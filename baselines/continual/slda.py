@@ -19,7 +19,6 @@ class SLDA(NCM):
     """
 
     role = "control"
-    ablation = {"rank": 0}
 
     side: PositiveInt = 14  # the most pixels along an image's side
     rank: NonNegativeInt = 1024  # the highest, even if more would fit

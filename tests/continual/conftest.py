@@ -21,7 +21,6 @@ STASH = {{}}
 class Mine(ContinualMethod):
     "Nearest mean."
 
-    ablation = None
 {fields}
 
     def find(self, memory):

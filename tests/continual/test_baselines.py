@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import consolibench
 from consolibench.catalogue import lookup
 from consolibench.continual import CannotFitError, Store, memory_size, unpack_all
-from consolibench.execution.learners.local import import_method
+from consolibench.execution.learners.importer import import_method
 
 NAMES = list(lookup.method_files("continual"))
 SHORT = {

@@ -51,10 +51,10 @@ def test_a_name_is_counted(run, write_means):
     assert "names and shapes 5,184" in too_large.error
 
 
-def test_neither_a_views_storage_nor_the_order_of_names_survives(run, write_means):
+def test_the_order_of_names_survives_but_not_a_views_storage(run, write_means):
     method = write_means(
-        keep="return {'z': means[:1, :1], 'a': torch.zeros(0)}",
-        find="assert list(memory) in ([], ['a', 'z'])\n"
+        keep="return {'z': means[:1, :1], 'a': torch.zeros(0), 'k': torch.ones(1).byte()}",
+        find="assert list(memory) in ([], ['z', 'a', 'k'])\n"
         "assert all(t.untyped_storage().nbytes() <= 4 for t in memory.values())",
     )
     assert run(method)[0].error is None
@@ -65,10 +65,11 @@ def test_a_method_that_refuses_to_end_is_killed_with_its_processes(run, write_me
     keep = f"""\
 import psutil, signal
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
-notes = Path({str(tmp_path / "pids")!r})
-for pid in map(int, notes.read_text().split() if notes.exists() else []):
+notes = Path({str(tmp_path)!r})
+for pid in (int(note.stem) for note in notes.glob("*.pid")):
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
-notes.write_text(f"{{os.getpid()}} {{subprocess.getoutput('sleep 60 >&- 2>&- & echo $!')}}")
+for pid in (os.getpid(), subprocess.getoutput('sleep 60 >&- 2>&- & echo $!')):
+    (notes / f"{{pid}}.pid").touch()
 return {{}}"""
     assert run(write_means(keep=keep))[0].error is None
 
@@ -100,6 +101,12 @@ def test_a_memory_over_the_budget_fails_with_its_sizes_and_the_others_go_on(run,
 )
 def test_a_night_that_gives_no_tensors_fails_with_the_cause(run, write_means, line, cause):
     assert cause in run(write_means(keep=line))[0].error
+
+
+def test_only_an_attribute_of_the_method_gets_the_hint_about_memory(run, write_means):
+    error = run(write_means(keep="return {'m': means.flaten()}"))[0].error
+    assert "no attribute 'flaten'" in error
+    assert "new instance" not in error
 
 
 @pytest.mark.parametrize(

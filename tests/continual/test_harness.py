@@ -105,6 +105,12 @@ def test_an_answer_that_depends_on_its_batch_is_flagged(run, write_means):
     assert [record.batch_dependent for record in run(balanced, noisy, days=1)] == [True, False]
 
 
+def test_a_module_that_is_left_in_training_mode_is_scored_without_dropout(run, write_means):
+    find = "self.dropout = torch.nn.Dropout()\nreturn memory.get('m')"
+    method = write_means(find=find, predict="assert not self.dropout.training")
+    assert run(method, days=1)[0].error is None
+
+
 def test_a_reference_has_no_budget_and_is_scored_once_for_all(run, write_means, tmp_path):
     keep = f"open({str(tmp_path / 'nights')!r}, 'a').write('.')\nreturn {{'m': means}}"
     method = write_means(fields="role = 'reference'", keep=keep)
@@ -118,7 +124,9 @@ def test_a_users_own_traces_make_a_task(write, ask, workspace):
     labels = np.arange(400) % 4
     traces = 1000 * (np.eye(4, 6)[labels] + np.random.default_rng(0).normal(0, 0.1, (400, 6)))
     np.savez("mine.npz", traces=traces, labels=labels)
-    task = write("mine.yaml", "name: mine\nfamily: continual\ndata: {traces: mine.npz}")
+    task = write(
+        "mine.yaml", "name: mine\nfamily: continual\ndata: {traces: mine.npz, standardise: false}"
+    )
     with pytest.raises(
         UsageError, match=r"4 classes cannot fill 5 days; set task\.days from 1 to 4"
     ):
@@ -130,3 +138,40 @@ def test_a_users_own_traces_make_a_task(write, ask, workspace):
 
 def test_debugging_gives_the_numbers_of_a_run(run, write_means):
     assert run(write_means(), debug=True)[0].curves == run(write_means())[0].curves
+
+
+def test_a_method_has_no_ablation_unless_it_declares_one(ask, write_means):
+    methods = (write_means(), "finetune", "gdumb", "ncm", "slda", "joint")
+    assert {r.declarations["ablation"] for r in ask(*methods, task="split-digits")} == {None}
+
+
+def test_a_method_for_traces_alone_is_refused_on_pixels(ask, write_means):
+    method = write_means(fields="inputs = 'traces'")
+    with pytest.raises(UsageError, match="takes only traces, and the task gives pixels"):
+        ask(method, task="split-digits")
+    assert ask(method, task="split-cifar10")
+    assert ask(method, task="split-cifar100")
+
+
+@pytest.mark.slow
+def test_a_method_for_traces_alone_is_checked_on_traces(bench, write):
+    text = """\
+        from dataclasses import dataclass
+        import torch
+        from consolibench.continual import ContinualMethod
+
+        @dataclass
+        class Flat(ContinualMethod):
+            inputs = "traces"
+
+            def consolidate(self, memory, day):
+                rows, latent = day.inputs.shape
+                return {}
+
+            def recall(self, memory):
+                pass
+
+            def predict(self, inputs):
+                return torch.ones(len(inputs), 10) / 10
+    """
+    bench("check", write("flat.py", text))

@@ -66,7 +66,8 @@ class ContinualMethod(Method, ABC):
     Attributes:
         stream: Set by the harness before it calls `consolidate` or `recall`.
         ablation: A class attribute that names the method with consolidation off: its own settings,
-            as in `{"replay": 0}`, a file beside it, or a baseline. The default is "finetune".
+            as in `{"replay": 0}`, a file beside it, or a baseline. By default there is none.
+        inputs: A class attribute, "pixels" or "traces", for a method that takes only that kind.
     """
 
     stream: Stream
@@ -84,7 +85,7 @@ class ContinualMethod(Method, ABC):
         """Learn from one day, and return all that is to survive the night.
 
         Args:
-            memory: What the last night returned. On the first day it is empty.
+            memory: What the last night returned, in the same order. On the first day it is empty.
             day: Today's examples.
 
         Returns:

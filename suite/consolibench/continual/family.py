@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from consolibench.continual.columns import RANKING
 from consolibench.continual.glossary import GLOSSARY
 from consolibench.continual.plan import RunSetup, plan_jobs
@@ -28,8 +30,10 @@ if TYPE_CHECKING:
 class Declarations(Schema):
     """The class attributes that a continual method may set. `ContinualMethod` explains them."""
 
-    ablation: Ablation = "finetune"
+    ablation: Ablation = None
+    inputs: Literal["pixels", "traces"] | None = None  # None takes either
     role: Literal["entry", "control", "reference"] = "entry"  # a reference has no budget or rank
+    scored_in_training_mode: bool = Field(False, exclude=True)  # only the method's side reads it
 
 
 class Continual(ImageFamily[ContinualTask, RunSetup]):
@@ -48,6 +52,14 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
 
     def task_type(self, content: Mapping[str, Any]) -> type[ContinualTask]:
         return TASK_TYPES[data_type(content)]
+
+    def why_not_applicable(
+        self, task: ContinualTask, declarations: Mapping[str, Any]
+    ) -> str | None:
+        wanted = declarations.get("inputs")
+        if wanted in (None, task.input_kind):
+            return None
+        return f"it takes only {wanted}, and the task gives {task.input_kind}"
 
     def plan(self, request: Request[ContinualTask], workspace: Workspace) -> list[Job[RunSetup]]:
         return plan_jobs(request, workspace, self.revision)

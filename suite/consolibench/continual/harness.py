@@ -9,7 +9,6 @@ from consolibench.continual.contract import Day, Stream
 from consolibench.continual.days import Days
 from consolibench.continual.plan import RunSetup
 from consolibench.continual.scoring import Test, score
-from consolibench.continual.sizes import serialise
 from consolibench.core import progress
 from consolibench.core.hashing import derive_seed
 from consolibench.family.cached_scores import measure_once
@@ -20,10 +19,12 @@ from consolibench.records.store import TRACES
 
 def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     """Take the method through the stream, and return the outcome of the job's one seed."""
-    if shared := setup.shared_scores:
-        outcome = measure_once(shared, lambda: _measure(setup, learner), learner, setup.since)
-        return {setup.seed: outcome}
-    return {setup.seed: _measure(setup, learner)}
+    with nights.explaining_lost_attributes(setup.class_name):
+        if shared := setup.shared_scores:
+            outcome = measure_once(shared, lambda: _measure(setup, learner), learner, setup.since)
+        else:
+            outcome = _measure(setup, learner)
+    return {setup.seed: outcome}
 
 
 def given(setup: RunSetup) -> list[tuple[Stream, Day]]:
@@ -33,7 +34,8 @@ def given(setup: RunSetup) -> list[tuple[Stream, Day]]:
 
 
 def _measure(setup: RunSetup, learner: Learner) -> Outcome:
-    days, memory, dependent = Days(setup), serialise({}), False
+    days, dependent = Days(setup), False
+    memory: nights.Memory = {}
     tests, sizes, consolidating, recalling = [], [], list[float](), list[float]()
     learner.place(setup.inputs.device)
     for index in range(setup.days):
@@ -41,13 +43,14 @@ def _measure(setup: RunSetup, learner: Learner) -> Outcome:
         night, morning = (derive_seed(setup.seed, part, str(index)) for part in ("night", "test"))
         with progress.part(index / setup.days, (index + 1) / setup.days):
             with nights.awake(learner, stream, night, consolidating):
-                memory = nights.consolidate(learner, memory, days.day(index))
-            sizes.append(len(memory))
+                memory, size = nights.consolidate(learner, memory, days.day(index))
+            sizes.append(size)
 
             examples = days.test[days.test.days <= index]
             asked = examples + days.held_out if is_last else examples
             with nights.awake(learner, stream, morning, recalling):
-                learner.call("recall", nights.opened(memory))
+                learner.call("recall", nights.copied(memory))
+                learner.call("_enter_evaluation_mode")
                 probabilities = nights.answers(learner, asked, stream, morning)
                 dependent = is_last and is_batch_dependent(learner, asked, stream)
             tests.append(Test.of(probabilities, asked, days.labels[: index + 1]))
@@ -59,8 +62,8 @@ def _measure(setup: RunSetup, learner: Learner) -> Outcome:
     return Outcome(scores.model_copy(update={"batch_dependent": dependent}), files)
 
 
-def _traces_file(test: Test, memory: bytes) -> bytes:
+def _traces_file(test: Test, memory: nights.Memory) -> bytes:
     """Serialise the last night's memory, with the predictions that it gave on the test."""
     columns = {"predictions": test.predicted, "labels": test.labels, "days": test.days}
     tensors = {f"test_{name}": column.clone() for name, column in columns.items()}
-    return save(tensors | {f"memory.{name}": t for name, t in nights.opened(memory).items()})
+    return save(tensors | {f"memory.{name}": t for name, t in memory.items()})

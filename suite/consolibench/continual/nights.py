@@ -17,6 +17,8 @@ from consolibench.core.hashing import derive_seed
 from consolibench.family.contract import Learner
 from consolibench.records.cost import Meter
 
+Memory = dict[str, Tensor]
+
 MAX_TENSORS = 10_000  # in a memory
 
 _BATCH_ROWS, _BATCH_NUMBERS = 4096, 1 << 24  # the most in a batch for `predict`
@@ -29,26 +31,26 @@ def awake(learner: Learner, stream: Stream, seed: int, seconds: list[float]) -> 
     meter, before = Meter(), learner.spent().cpu_seconds
     learner.seed(seed)
     learner.call("begin", stream)
-    try:
-        yield
-    except MethodError as error:
-        if "AttributeError" in str(error) and "object has no attribute" in str(error):
-            hint = "each night and test has a new instance, so keep what it learns in the memory"
-            error.args = (f"{error}; {hint}",)
-        raise
+    yield
     learner.reset()
     seconds.append(max(0, meter.read(learner.spent()).cpu_seconds - before))
 
 
-def opened(memory: bytes) -> dict[str, Tensor]:
-    """Return the tensors of a serialised memory, by name. Nothing else of it is left."""
-    # Copies have torch's usual alignment in memory, on which rounding can depend.
-    return {name: tensor.clone() for name, tensor in sorted(load(memory).items())}
+@contextmanager
+def explaining_lost_attributes(class_name: str) -> Iterator[None]:
+    """Add the likely cause to an error about an attribute that the method's own instance lacks."""
+    try:
+        yield
+    except MethodError as error:
+        if f"AttributeError: {class_name!r} object has no attribute" in str(error):
+            hint = "each night and test has a new instance, so keep what it learns in the memory"
+            error.args = (f"{error}; {hint}",)
+        raise
 
 
-def consolidate(learner: Learner, memory: bytes, day: Day) -> bytes:
-    """Return tonight's memory, serialised. Raise `MethodError` unless it is tensors that fit."""
-    reply = learner.call("consolidate", opened(memory), day)
+def consolidate(learner: Learner, memory: Memory, day: Day) -> tuple[Memory, int]:
+    """Return tonight's memory and its bytes. Raise `MethodError` unless it is tensors that fit."""
+    reply = learner.call("consolidate", copied(memory), day)
     what = f"on day {day.index}, consolidate"
     if not isinstance(reply, Mapping):
         raise MethodError(f"{what} returned {_kind(reply)}; it should return a dict of tensors")
@@ -70,7 +72,14 @@ def consolidate(learner: Learner, memory: bytes, day: Day) -> bytes:
             f"{what} returned {len(tonight):,} bytes, and the budget is {day.budget:,}: "
             + _sizes(reply, len(tonight))
         )
-    return tonight
+    stored = load(tonight)  # so only what was counted survives, in the order of the method's keys
+    return {name: stored[name] for name in reply}, len(tonight)
+
+
+def copied(memory: Memory) -> Memory:
+    """Return a copy that the method may change."""
+    # Copies also have torch's usual alignment in memory, on which rounding can depend.
+    return {name: tensor.clone() for name, tensor in memory.items()}
 
 
 def answers(learner: Learner, examples: Examples, stream: Stream, seed: int) -> Tensor:

@@ -10,8 +10,8 @@ from consolibench.continual.task import ContinualTask
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import derive_seed, digest
 from consolibench.core.workspace import Workspace
-from consolibench.family.plan import Job, Request
-from consolibench.images.plan import TracesSetup, dataset_of, plan_traces
+from consolibench.family.plan import LEAST_MEMORY, Job, Request
+from consolibench.images.plan import TracesSetup, dataset_of, input_bytes, plan_traces
 from consolibench.records.record import run_id
 
 
@@ -19,6 +19,7 @@ from consolibench.records.record import run_id
 class RunSetup:
     """What the harness needs for one run."""
 
+    class_name: str  # of the method
     inputs: TracesSetup
     classes: int  # of the data set
     days: int
@@ -61,12 +62,21 @@ def plan_jobs(
             where = [request.device, request.in_container, request.save_traces]
             budget, shared = None, workspace.entry("scores", digest([key, where]))
         setup = RunSetup(
-            *(traces.setup, classes, params.days, params.scenario, budget, seed),
-            *(request.save_traces, shared, request.since),
+            class_name=request.method.code.class_name,
+            inputs=traces.setup,
+            classes=classes,
+            days=params.days,
+            scenario=params.scenario,
+            budget=budget,
+            seed=seed,
+            save_traces=request.save_traces,
+            shared_scores=shared,
+            since=request.since,
         )
         _require_examples_each_day(setup)
         fills = (shared,) if shared else ()
-        jobs.append(Job((run,), request.method.code, setup, traces.stages, fills=fills))
+        ram = LEAST_MEMORY + 4 * input_bytes(task, traces.setup)  # both sides hold copies
+        jobs.append(Job((run,), request.method.code, setup, traces.stages, fills=fills, memory=ram))
     return jobs
 
 

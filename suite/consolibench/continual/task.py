@@ -1,9 +1,11 @@
 """The schemas of continual task files: a published data set, a user's images, or their traces."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from consolibench.family.task import ProtocolName
 from consolibench.images.data.schemas import MAX_LATENT, OwnImages, OwnTraces, Published, Rows
@@ -19,6 +21,22 @@ MAX_DAYS = 1000
 MAX_BUDGET = 1 << 31
 
 _BUDGETS = tuple(kib << 10 for kib in (8, 32, 128, 512))
+_UNITS = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+
+
+def _in_bytes(size: object) -> object:
+    """Turn a text with a unit, such as "8 KiB", into bytes, and "none" into None."""
+    if not isinstance(size, str):
+        return size
+    if size.lower() == "none":
+        return None
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", size.strip().lower())
+    if not match:
+        return size
+    number, unit = match.groups()
+    if unit not in _UNITS:
+        raise ValueError(f"{size!r} has an unknown unit; use B, kB, MB, GB, KiB, MiB or GiB")
+    return int(Decimal(number) * _UNITS[unit])
 
 
 class StreamParams(LabelParams):
@@ -26,7 +44,8 @@ class StreamParams(LabelParams):
 
     budget: Annotated[
         Annotated[int, Field(ge=1, le=MAX_BUDGET)] | None,
-        Field(description="the bytes that survive a night"),
+        BeforeValidator(_in_bytes),
+        Field(description="the bytes that survive a night, as 8192 or 8KiB"),
     ] = None
     days: Annotated[int, Field(ge=1, le=MAX_DAYS, description="that the classes arrive over")] = 5
     scenario: Annotated[
@@ -87,6 +106,33 @@ class ContinualTask(ImageTask):
         ),
         "standard": ImageProtocol(seeds=5, sweep={"budget": _BUDGETS}),
     }
+
+    @property
+    def input_kind(self) -> Literal["pixels", "traces"]:
+        """What a method is given."""
+        is_pixels = isinstance(self.params, ImageParams) and not self.params.encodes
+        return "pixels" if is_pixels else "traces"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_budget_replaces_the_default_sweep(cls, content: Any) -> Any:
+        match content:
+            case {"params": {"budget": _}} if "protocols" not in content:
+                defaults = cls.model_fields["protocols"].default
+                unswept = {name: p.model_copy(update={"sweep": {}}) for name, p in defaults.items()}
+                return {**content, "protocols": unswept}
+        return content
+
+    @model_validator(mode="after")
+    def _has_no_idle_budget(self, info: ValidationInfo) -> Self:
+        swept = {name for name, protocol in self.protocols.items() if "budget" in protocol.sweep}
+        for name in sorted(swept):
+            if "budget" in self.protocols[name].params:
+                raise ValueError(f"the protocol {name} both sets and sweeps budget; keep one")
+        # Only a file is read with a context. A variant of a task has each swept value in `params`.
+        if info.context and self.params.budget and swept == self.protocols.keys():
+            raise ValueError("params sets a budget, but every protocol sweeps its own; keep one")
+        return self
 
 
 class PublishedTask(ContinualTask):

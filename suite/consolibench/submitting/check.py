@@ -14,7 +14,13 @@ from packaging.utils import canonicalize_name
 from consolibench.catalogue import lookup
 from consolibench.catalogue.ablations import with_ablations
 from consolibench.catalogue.cards import CARD, Card, card_of
-from consolibench.catalogue.requests import build_requests, declarations
+from consolibench.catalogue.requests import (
+    TASK_PREFIX,
+    build_requests,
+    declarations,
+    task_parameters,
+    with_params,
+)
 from consolibench.catalogue.submissions import find_submission
 from consolibench.core.errors import UsageError, printable
 from consolibench.core.workspace import Workspace
@@ -123,11 +129,17 @@ def _unlisted_packages(method: MethodSpec, card: Card) -> list[str]:
 
 
 def _trial_runs(method: MethodSpec, workspace: Workspace) -> Iterator[Request]:
-    """Yield a request for one seed on each of the family's miniature tasks that applies."""
+    """Yield a request for one seed on each of the family's miniature tasks that applies.
+
+    A declaration sets the task's parameter of the same name, as `inputs = "traces"` does.
+    """
     family, declared = load_family(method.family), declarations(method, method.defaults)
     for task, protocol in family.check_tasks(workspace).items():
-        if not family.why_not_applicable(lookup.find_task(task), declared):
-            requests = build_requests([method], [task], protocol=protocol, seed=0)
+        found = lookup.find_task(task)
+        changes = {name: declared[name] for name in task_parameters(found) if declared.get(name)}
+        if not family.why_not_applicable(with_params(found, changes), declared):
+            sweep = {TASK_PREFIX + name: [value] for name, value in changes.items()}
+            requests = build_requests([method], [task], protocol=protocol, seed=0, sweep=sweep)
             for request in with_ablations(requests) if lookup.ablation_beside(method) else requests:
                 yield replace(request, since=math.inf)  # no cached training is reused
 
