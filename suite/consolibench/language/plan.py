@@ -11,6 +11,7 @@ from consolibench.family.pretrained import PretrainedModel
 from consolibench.family.task import Protocol
 from consolibench.language.backbone_info import download_backbone, find_backbone
 from consolibench.language.data.corpus import Corpus, find_splits
+from consolibench.language.footprint import peak_ram
 from consolibench.language.task import REVISION, LanguageProtocol, LanguageTask
 from consolibench.records.record import SharedInputs
 
@@ -79,8 +80,14 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
             pretrained, train, protocol, workspace.entry("checkpoints", key), by_accuracy
         ),
         download="consolibench.language.plan:download",
+        fetches=pretrained.to_download,
+        device=request.device,
+        memory=peak_ram(pretrained, protocol, trains_it=True, learns=True),
     )
     jobs, code = [], request.method.code
+    control = declared["role"] == ("control" if keep is None else "reference")
+    learns = "fit" in request.method.functions
+    memory = peak_ram(pretrained, protocol, trains_it=control and learns, learns=learns)
     budget = [] if keep is None else [keep]
     for seed in request.seeds:
         fit, earlier_fit = (
@@ -98,7 +105,7 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
             workspace.cache / "scores",
             since=request.since,
             in_container=request.in_container,
-            control=declared["role"] == ("control" if keep is None else "reference"),
+            control=control,
             keep=keep,
             method_key=digest(
                 [key, code.source.code_hash, request.params, request.in_container, keep]
@@ -112,7 +119,9 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
         )
         runs = (request.run(seed, inputs),)
         weights = (phase_one.entry / BACKBONE,)
-        jobs.append(Job(runs, code, setup, (phase_one,), weights, fills=(setup.fit,)))
+        jobs.append(
+            Job(runs, code, setup, (phase_one,), weights, fills=(setup.fit,), memory=memory)
+        )
     return jobs
 
 
