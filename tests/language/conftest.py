@@ -1,3 +1,4 @@
+import json
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -6,6 +7,7 @@ from functools import partial
 import pytest
 import torch
 
+from consolibench.catalogue import lookup
 from consolibench.core.cache import build_once
 from consolibench.core.lazy import resolve
 from consolibench.execution.learners.local import LocalLearner
@@ -117,3 +119,26 @@ def run_method(plan):
 def method(write):
     """Writes a method with these lines as its body."""
     return lambda *lines: write("mine.py", METHOD + "".join(f"    {line}\n" for line in lines))
+
+
+@pytest.fixture
+def budgeted(sums, write):
+    """The task of sums, as a user would give it a budget."""
+    text = sums.read_text().replace("sums.jsonl", str(sums.with_suffix(".jsonl")))
+    return write("half.yaml", text.replace("params: {", "params: {keep: 0.5, "))
+
+
+@pytest.fixture
+def few_chains(write):
+    """`chains-budget` at a size that takes seconds."""
+    sizes = {"phase_1": 16, "phase_2": 128, "validation": 16, "watched": 4, "test": 16, "longer": 8}
+    quick = {"seeds": 1, "sizes": sizes, "reply_tokens": 8, "sweep": {"keep": [0.5, 0.334]}}
+    task = {
+        "name": "few",
+        "family": "language",
+        "data": {"generator": "chains", "lengths": [1, 2], "longer": [3], "rows": 200},
+        "params": {"backbone": lookup.bundled_task("chains").params.backbone},
+        "ranked_by": "accuracy",
+        "protocols": {"quick": quick},
+    }
+    return write("few.yaml", json.dumps(task))

@@ -28,29 +28,6 @@ BASELINES = {m.name: m for m in applicable(lookup.bundled_task("chains-budget"))
 BY_NORM = "def compress(self, cache, slots): return cache.top(cache.values.norm(dim=-1), slots)"
 
 
-@pytest.fixture
-def budgeted(sums, write):
-    """The task of sums, as a user would give it a budget."""
-    text = sums.read_text().replace("sums.jsonl", str(sums.with_suffix(".jsonl")))
-    return write("half.yaml", text.replace("params: {", "params: {keep: 0.5, "))
-
-
-@pytest.fixture
-def few_chains(write):
-    """`chains-budget` at a size that takes seconds."""
-    sizes = {"phase_1": 16, "phase_2": 128, "validation": 16, "watched": 4, "test": 16, "longer": 8}
-    quick = {"seeds": 1, "sizes": sizes, "reply_tokens": 8, "sweep": {"keep": [0.5, 0.334]}}
-    task = {
-        "name": "few",
-        "family": "language",
-        "data": {"generator": "chains", "lengths": [1, 2], "longer": [3], "rows": 200},
-        "params": {"backbone": lookup.bundled_task("chains").params.backbone},
-        "ranked_by": "accuracy",
-        "protocols": {"quick": quick},
-    }
-    return write("few.yaml", json.dumps(task))
-
-
 def baseline(name, layout=Layout(1, 1, 2), **settings):  # noqa: B008
     torch.manual_seed(0)
     (method := import_method(BASELINES[name].code)(**settings)).setup(layout)

@@ -109,12 +109,13 @@ def test_state_on_the_class_is_flagged_and_the_check_moves_no_number(
         ("torch.randn(())", False),
         ("torch.tensor(__import__('random').SystemRandom().random())", False),
         ("prefix.values.mul_(2).mean()", False),
-        ("1 / 0", False),
+        ("1 / 0", True),
     ],
 )
 def test_only_a_dependence_on_other_texts_is_flagged(plan, method, values, dependent):
     job = plan(
         method(
+            "steps = 0",
             "def rewrite(self, prefix):",
             "    Mine.steps = Mine.steps + 1 if prefix.start else 0",
             f"    return Update(prefix.last_step, values={values})",

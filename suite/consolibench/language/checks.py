@@ -1,11 +1,12 @@
 """Tests whether a method treats each text on its own, after every run and for `bench check`."""
 
+import logging
+import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
-from itertools import chain, islice
-from typing import Any
+from itertools import accumulate, chain, islice
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from consolibench.core.errors import MethodError
 from consolibench.family.contract import Learner
 from consolibench.family.differences import is_consistent
 from consolibench.family.plan import Outcome
+from consolibench.language.backbone import Example
 from consolibench.language.hooks import Compressing, Rewriting
 from consolibench.language.passes import score
 from consolibench.language.phase_two import FittedMethod, fit_method
@@ -23,75 +25,104 @@ from consolibench.language.plan import RunSetup
 from consolibench.language.rewrites import Prefix, Update, cache_index, checked_update
 from consolibench.language.slots import Cache, Slots, checked_slots
 
+log = logging.getLogger(__name__)
+
 _TEXTS, _CANDIDATES = 3, 16  # the shortest of so many are read
-_STEPS = 4  # of each text, at most
-# By the backbone's type, the share of an update's norm that is put down to rounding.
+_STEPS = 16  # of each text, at most; they are spread over all of it
+# By the backbone's type, the share of a result's norm that is put down to rounding.
 _TOLERANCE = {"float32": 1e-4, "bfloat16": 2e-2}
 
-# Calls the hook again, perhaps beside an altered text, and returns its result as one vector.
-_Call = Callable[[bool], Tensor]
+
+class _Call(NamedTuple):
+    """One call of the method's hook. Its results are flattened to vectors of one length."""
+
+    result: Tensor
+    repeat: Callable[[], Tensor]
 
 
 @torch.no_grad()
 def is_batch_dependent(model: FittedMethod) -> bool:
-    """Return whether what the method does to a text depends on the texts that are read beside it.
+    """Return whether the hook's result for a text depends on anything but that text's argument.
 
-    A few short texts are read once. The method then gets the same arguments again: with the texts
-    taking turns, as in a batch, and text by text in reverse order. So the backbone's own rounding
-    plays no part. `compress` gets each in a batch with another, which differs in the two orders.
-    An error is never taken for dependence, and never raised.
+    A few short texts are read. Then the method is imported anew, and gets the same arguments again
+    from the last to the first, so that no call finds what an earlier step has left: not on the
+    class, in a global, in a closure or in a file. `compress` also gets another text beside each.
+    The backbone's own rounding plays no part.
+
+    The method has just been scored without an error, so one that it raises here is a dependence.
     """
     if not (model.rewrites or model.keep):
         return False
     tolerance = _TOLERANCE[model.phase_one.protocol.dtype]
+
+    def agree(ones: list[Tensor], others: list[Tensor]) -> bool:
+        pairs = zip(ones, others, strict=True)
+        return all(one.dist(other) <= tolerance * one.norm() for one, other in pairs)
+
+    def backwards(calls: list[_Call]) -> list[Tensor]:
+        model.restart()
+        return [call.repeat() for call in reversed(calls)][::-1]
+
+    def difference(_: int) -> Tensor | None:
+        calls = _read_short_texts(model)
+        first, again = [call.result for call in calls], backwards(calls)
+        return None if agree(first, again) else torch.cat(first) - torch.cat(again)
+
     try:
-        texts = _short_calls(model)
-        calls = [(text, step) for text, steps in enumerate(texts) for step in range(len(steps))]
-        in_turns = sorted(calls, key=lambda call: call[1])
-        one_by_one = sorted(calls, key=lambda call: (-call[0], -call[1] if model.keep else 0))
-
-        def changes(order: list[tuple[int, int]], altered: bool) -> Tensor:
-            found = {(text, step): texts[text][step](altered) for text, step in order}
-            return torch.cat([torch.zeros(0), *(found[call] for call in in_turns)])
-
-        def difference(_: int) -> Tensor | None:
-            together, alone = changes(in_turns, False), changes(one_by_one, True)
-            gap = together - alone
-            return gap if gap.norm() > tolerance * together.norm() else None
-
-        return is_consistent(difference)
-    except MethodError:
-        return False
+        calls = _read_short_texts(model)
+        if agree([call.result for call in calls], again := backwards(calls)):
+            return False
+        # Only if the method does not repeat itself can the difference be chance.
+        return agree(again, backwards(calls)) or is_consistent(difference)
+    except MethodError as error:
+        log.warning("The method gets no rank: with its calls in another order, %s.", error)
+        return True
 
 
-def _short_calls(model: FittedMethod) -> list[list[_Call]]:
-    """Read a few short texts, and return the first calls of the method's hook on each."""
+def _read_short_texts(model: FittedMethod) -> list[_Call]:
+    """Read a few short texts, one by one, and return calls of the hook from all parts of each."""
     examples = chain(*map(model.phase_one.examples, ("validation", "scored")))
     shortest = sorted(islice(examples, _CANDIDATES), key=lambda example: len(example.tokens))
-    texts: list[list[_Call]] = []
+    return [call for example in shortest[:_TEXTS] for call in _read(model, example)]
+
+
+def _read(model: FittedMethod, example: Example) -> list[_Call]:
+    """Read one text, and return the calls at up to `_STEPS` of its steps."""
+    calls: list[_Call] = []
 
     def rewrite(prefix: Prefix) -> Update | None:
-        if len(texts[-1]) < _STEPS:
-            copy = deepcopy(prefix)
-            texts[-1].append(lambda _: _change(model, copy))
-        return model.rewrite(prefix)
+        if prefix.start not in starts:
+            return model.rewrite(prefix)
+        update = model.rewrite(deepcopy(prefix))
+
+        def repeat() -> Tensor:
+            return _flat_update(model.rewrite(deepcopy(prefix)), prefix)
+
+        calls.append(_Call(_flat_update(update, prefix), repeat))
+        return update
 
     def compress(cache: Cache, slots: int) -> Slots:
-        if len(texts[-1]) < _STEPS:
-            texts[-1].append(partial(_kept_beside_another, model, deepcopy(cache), slots))
-        return model.compress(cache, slots)
+        kept = _kept_beside_another(model, cache, slots, altered=False)
+
+        def repeat() -> Tensor:
+            return _flat_slots(_kept_beside_another(model, cache, slots, altered=True), slots)
+
+        if cache.start in starts:
+            calls.append(_Call(_flat_slots(kept, slots), repeat))
+        return kept
 
     backbone = model.backbone
     hook = Compressing.on(backbone, compress, model.keep) if model.keep else Rewriting(rewrite)
-    for example in shortest[:_TEXTS]:
-        texts.append([])
-        with progress.part(1, 1):
-            score(model.backbone, [example], hook, 1)
-    return texts
+    steps = backbone.steps(example.tokens[:-1].tolist(), hook.longest_step)
+    *all_starts, _, _ = accumulate(map(len, steps), initial=0)  # no call follows the last step
+    starts = set(all_starts[:: -max(1, math.ceil(len(all_starts) / _STEPS))])
+    with progress.part(1, 1):
+        score(backbone, [example], hook, 1)
+    return calls
 
 
-def _kept_beside_another(model: FittedMethod, cache: Cache, slots: int, altered: bool) -> Tensor:
-    """Return all that the method keeps of a text as one vector, from a batch of two.
+def _kept_beside_another(model: FittedMethod, cache: Cache, slots: int, *, altered: bool) -> Slots:
+    """Return what the method keeps of a text, when it is the first of a batch of two.
 
     The second text is a copy of the first, or if `altered`, has other keys, values and tokens.
     """
@@ -103,14 +134,19 @@ def _kept_beside_another(model: FittedMethod, cache: Cache, slots: int, altered:
         batch["tokens"][1] = batch["tokens"][1].flip(0)
     given, read = replace(cache, **batch), cache.start + cache.tokens.shape[1]
     kept = checked_slots(model.compress(given, slots), given.keys, read, slots)
+    return Slots(*(tensor[:1] for tensor in vars(kept).values()))
+
+
+def _flat_slots(kept: Slots, slots: int) -> Tensor:
+    """Return the keys, values and carry of one text as a vector, padded to so many `slots`."""
     assert kept.carry is not None
     held = torch.cat([kept.keys[0], kept.values[0], kept.carry[0]], -1).cpu()
     return pad(held, (0, 0, 0, slots - held.shape[2])).flatten()
 
 
-def _change(model: FittedMethod, prefix: Prefix) -> Tensor:
-    """Return all that the method adds to the keys and the values of a prefix, as one vector."""
-    update = checked_update(model.rewrite(deepcopy(prefix)), prefix.keys)
+def _flat_update(returned: Update | None, prefix: Prefix) -> Tensor:
+    """Return all that an update adds to the keys and the values of a prefix, as one vector."""
+    update = checked_update(returned, prefix.keys)
     change = torch.zeros(2, *prefix.keys.shape)
     index = cache_index(update.positions.cpu(), prefix.keys)
     for side, added in zip(change, (update.keys, update.values), strict=True):
@@ -135,6 +171,6 @@ def check_batch_independence(
     if setup.keep:
         fix = "treat each row of the batch on its own, with random draws that all rows share"
     return (
-        "a text's loss changes with the texts read beside it; keep nothing in globals or on the "
-        f"class, and {fix}"
+        "a text's loss changes with the texts read beside it; keep nothing in globals, in files "
+        f"or on the class, and {fix}"
     )

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from consolibench.family.contract import Method
+from consolibench.language.attributes import Attributes, Changes, Fingerprints
 from consolibench.language.draws import generator_states
 from consolibench.language.lesson import Lesson
 from consolibench.language.rewrites import Layout, Prefix, Update
@@ -23,7 +24,8 @@ class LanguageMethod(Method):
 
     Subclass it as a dataclass, whose fields are the hyperparameters. The harness calls `setup` and
     `fit`, saves the method, and loads it into a new instance, whose hook is then scored. So
-    what it learns must be kept in attributes: modules that `setup` makes, tensors and numbers.
+    what it learns must be kept in attributes: modules that `setup` makes, tensors, NumPy arrays,
+    numbers and strings, and lists and dicts of arrays, numbers and strings.
     """
 
     def setup(self, cache: Layout) -> None:
@@ -80,7 +82,7 @@ class LanguageMethod(Method):
         return list(self._as_module().parameters())
 
     def state(self) -> dict[str, Tensor]:
-        """Return all that the method has learned, as tensors by name."""
+        """Return the method's weights, tensors and numbers, as tensors by name."""
         numbers = {
             NUMBER + name: torch.from_numpy(np.array(value))
             for name, value in vars(self).items()
@@ -97,7 +99,8 @@ class LanguageMethod(Method):
         own = {name: tensor for name, tensor in state.items() if "." not in name}
         for name, tensor in own.items():
             setattr(self, name.removeprefix(NUMBER), tensor.item() if NUMBER in name else tensor)
-        module = self._as_module().eval()
+        self._enter_evaluation_mode()
+        module = self._as_module()
         weights = {name: tensor for name, tensor in state.items() if NUMBER not in name}
         if unmatched := weights.keys() ^ module.state_dict().keys():
             name = min(unmatched).partition(".")[0]
@@ -118,6 +121,10 @@ class LanguageMethod(Method):
         """Return whether the method overrides `rewrite`. The harness calls this by name."""
         return type(self).rewrite is not LanguageMethod.rewrite
 
+    def _fits(self) -> bool:
+        """Return whether the method overrides `fit`. The harness calls this by name."""
+        return type(self).fit is not LanguageMethod.fit
+
     def _rewrite_batch(self, batch: Prefix) -> Update | None:
         """Call `rewrite` on a whole batch, if that can be done. The harness calls this by name."""
         return vectorised(self.rewrite, batch)
@@ -125,6 +132,28 @@ class LanguageMethod(Method):
     def _generator_states(self, device: str) -> str:
         """Return a hash of the generators on the method's side. The harness calls this by name."""
         return generator_states(device)
+
+    def _fingerprints(self) -> Fingerprints:
+        """Return a fingerprint of each attribute. The harness calls this by name."""
+        return self._attributes().fingerprints()
+
+    def _changes_since(self, before: Fingerprints, state_names: list[str]) -> Tensor:
+        """Return, encoded, what has changed and is not in `state()`. The harness calls this."""
+        in_state = {f"self.{name.removeprefix(NUMBER)}" for name in state_names}
+        return self._attributes().changes_since(before).without(in_state).encoded()
+
+    def _apply_changes(self, encoded: Tensor, before_load: Fingerprints, device: str) -> None:
+        """Make those of the changes that `load` has not seen to. The harness calls this by name."""
+        attributes = self._attributes()
+        now = attributes.fingerprints()
+        loaded = {path for path in now if now[path] != before_load.get(path)}
+        attributes.apply(Changes.decoded(encoded, device).without(loaded))
+
+    def _attributes(self) -> Attributes:
+        """Return the attributes, but for the modules' weights, which `load` fills in place."""
+        modules = (value for value in vars(self).values() if isinstance(value, nn.Module))
+        states = (module.state_dict(keep_vars=True) for module in modules)
+        return Attributes(self, (tensor for state in states for tensor in state.values()))
 
     def _as_module(self) -> nn.Module:
         """Gather the modules and tensors among the attributes into one module."""

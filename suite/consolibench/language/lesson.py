@@ -1,7 +1,6 @@
 """`Lesson`: the examples of a phase, and the training loop that both phases use."""
 
 import math
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ import torch
 from torch import Tensor
 
 from consolibench.core import progress
-from consolibench.core.checkpoints import resume, save_checkpoint
 from consolibench.core.devices import mixed_precision
 from consolibench.core.hashing import derive_seed
 from consolibench.family.contract import portable
@@ -23,6 +21,7 @@ from consolibench.language.optimiser import Adam
 from consolibench.language.passes import run_pass, score
 from consolibench.language.rewrites import Rewrite
 from consolibench.language.slots import Compress
+from consolibench.language.training_checkpoint import TrainingCheckpoint
 from consolibench.language.vectorised import vectorised
 
 CHECKPOINT_SECONDS = 900
@@ -92,14 +91,17 @@ class Lesson:
         total = len(batches)
         evaluated = {math.ceil(total * n / CURVE_POINTS) for n in range(1, CURVE_POINTS + 1)}
         self._trainings += 1
-        folder = Path(self.checkpoints, str(self._trainings)) if self.checkpoints else None
-        done, rows = resume(folder, optimiser.tensors) or (0, list[dict[str, float]]())
+        hook, checkpoint = self._hook(rewrite), None
+        if self.checkpoints:
+            folder, model = Path(self.checkpoints, str(self._trainings)), self.backbone.model
+            checkpoint = TrainingCheckpoint(folder, optimiser.tensors, trained, rewrite, model)
+        done, rows = checkpoint.resume(self.device) if checkpoint else (0, [])
         for row in rows:
             progress.report(done / total, **row)
 
-        saved, has_gradient, hook = time.monotonic(), done > 0, self._hook(rewrite)
+        has_gradient = done > 0
         for number, batch in enumerate(batches[done:], done + 1):
-            torch.manual_seed(derive_seed(seed, str(number)))  # so a checkpoint needs no generator
+            torch.manual_seed(derive_seed(seed, str(number)))
             self._accumulate_gradients([self.examples[index] for index in batch.tolist()], hook)
             has_gradient |= any(weight.grad is not None for weight in trained)
             if not torch.nn.utils.clip_grad_norm_(trained, 1).isfinite():
@@ -113,9 +115,8 @@ class Lesson:
                 row["examples"] = self._examples_done + min(number * self.batch, len(self.examples))
                 rows.append(row)
             progress.report(number / total, **row)
-            if folder and time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                save_checkpoint(folder, optimiser.tensors, [number, rows])
-                saved = time.monotonic()
+            if checkpoint:
+                checkpoint.save_every(CHECKPOINT_SECONDS, number, rows)
         if not has_gradient:
             raise ValueError(
                 "no gradient reached the weights; pass the hook that uses them, and do not "

@@ -1,15 +1,17 @@
 """Phase 2: fits the method once, and loads it from the cache for each task that scores it."""
 
 import json
+import math
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
 from consolibench.core import progress
@@ -19,8 +21,9 @@ from consolibench.core.hashing import derive_seed, file_digest
 from consolibench.family.cached_scores import build_with_cost
 from consolibench.family.contract import Learner
 from consolibench.language.backbone import Backbone
-from consolibench.language.contract import NUMBER
 from consolibench.language.hooks import Compressing, Hook, Rewriting
+from consolibench.language.method_loader import CHANGES, MethodLoader
+from consolibench.language.passes import score
 from consolibench.language.phase_one import PhaseOne
 from consolibench.language.plan import BACKBONE, RunSetup
 from consolibench.language.rewrites import Prefix, Update
@@ -30,6 +33,15 @@ from consolibench.records.store import HISTORY
 
 _STATE = "method.safetensors"
 _WEIGHTS = "backbone.safetensors"
+_ROUNDING = 1e-5  # of a loss
+_NOT_SAVED = (
+    "fit left what it learned on the class or in a global, which is not saved; make it an "
+    "attribute of self in setup"
+)
+_NO_FILES = (
+    "was written by an earlier call of the method, and nothing may pass between calls but the "
+    "cache and its `carry`; if it is fixed data, make it outside of a run"
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,8 @@ class FittedMethod:
     phase_one: PhaseOne
     backbone: Backbone
     learner: Learner
+    # Imports and loads the method anew, so that nothing is left of its earlier calls.
+    restart: Callable[[], None]
     seed: int
     history: list[dict[str, float]]
     carried: Cost  # the cost of fitting, if an earlier job did it
@@ -95,73 +109,99 @@ class FittedMethod:
 
 def fit_method(setup: RunSetup, learner: Learner) -> FittedMethod:
     """Fit the method unless the cache has the result. Either way, load it from what was saved."""
-    phase_one = PhaseOne(setup.phase_one, setup.protocol)
-
-    def start() -> None:
-        learner.restore()
-        learner.seed(derive_seed(setup.seed, "method"))
-        learner.call("setup", phase_one.facts.layout)
-        learner.call("to", setup.protocol.device)
+    method = MethodLoader(setup, learner)
 
     def learn(folder: Path) -> None:
-        # Those from after `since` are this command's own, before Slurm queued it again.
-        if setup.checkpoints.exists() and setup.checkpoints.stat().st_mtime < setup.since:
-            shutil.rmtree(setup.checkpoints, ignore_errors=True)
-        start()
-        # Nothing that a container writes outlasts it, so it gets no checkpoints.
-        lesson = phase_one.lesson(2, None if setup.in_container else setup.checkpoints, setup.keep)
-        with progress.history() as reported:
-            weights = learner.call("fit", lesson)
-        if weights is not None:
-            if not setup.control:
-                role = "control" if setup.keep is None else "reference"
-                raise MethodError(
-                    f'fit returned weights, which only a {role} may; declare role = "{role}"'
-                )
-            save_file(_checked_tensors(weights, "fit"), folder / _WEIGHTS)
-        save_file(_checked_tensors(learner.call("state"), "state"), folder / _STATE)
-        rows = [row for row in reported if row.keys() >= {"examples", "train_loss", "val_loss"}]
-        (folder / HISTORY).write_text(json.dumps(rows))
+        _fit(method, folder)
+        if learner.call("_fits") and (setup.keep or learner.call("_rewrites")):
+            _require_all_saved(_load_fit(method, folder))
+            method.import_anew()  # as in a job that finds the fit in the cache
         note_device(folder, setup.protocol.device)
         shutil.rmtree(setup.checkpoints, ignore_errors=True)
 
-    learner.seed(derive_seed(setup.seed, "method"))
-    learner.snapshot()  # this creates the method, which may draw
-    generators = [learner.call("_generator_states", setup.protocol.device)]
-    learner.seed(derive_seed(setup.seed, "method"))
-    generators.append(learner.call("_generator_states", setup.protocol.device))
     carried = build_with_cost(setup.fit, learn, learner, setup.since)
-    start()
-    learner.call("load", state := _load_state(setup.fit / _STATE, setup.protocol.device))
-    generators.append(learner.call("_generator_states", setup.protocol.device))
-    learner.snapshot()
-    parameters = sum(x.numel() for name, x in state.items() if not name.startswith(NUMBER))
+    return replace(_load_fit(method, setup.fit), carried=carried)
+
+
+def _fit(method: MethodLoader, folder: Path) -> None:
+    """Call the method's `fit`, and save in `folder` what it has learned."""
+    setup, learner = method.setup, method.learner
+    # Those from after `since` are this command's own, before Slurm queued it again.
+    if setup.checkpoints.exists() and setup.checkpoints.stat().st_mtime < setup.since:
+        shutil.rmtree(setup.checkpoints, ignore_errors=True)
+    method.set_up()
+    before = learner.call("_fingerprints")
+    # Nothing that a container writes outlasts it, so it gets no checkpoints.
+    checkpoints = None if setup.in_container else setup.checkpoints
+    with progress.history() as reported:
+        weights = learner.call("fit", method.phase_one.lesson(2, checkpoints, setup.keep))
+    if weights is not None:
+        if not setup.control:
+            role = "control" if setup.keep is None else "reference"
+            raise MethodError(
+                f'fit returned weights, which only a {role} may; declare role = "{role}"'
+            )
+        save_file(_checked_tensors(weights, "fit"), folder / _WEIGHTS)
+    state = _checked_tensors(learner.call("state"), "state")
+    state[CHANGES] = learner.call("_changes_since", before, list(state))
+    save_file(state, folder / _STATE)
+    rows = [row for row in reported if row.keys() >= {"examples", "train_loss", "val_loss"}]
+    (folder / HISTORY).write_text(json.dumps(rows))
+
+
+def _load_fit(method: MethodLoader, folder: Path) -> FittedMethod:
+    """Load the method and the backbone as `_fit` saved them."""
+    setup, learner = method.setup, method.learner
+    learner.guard_files(_NO_FILES)
+    parameters = method.load(folder / _STATE)
     backbone = Backbone(setup.phase_one / BACKBONE, setup.protocol.dtype, setup.protocol.device)
-    if has_weights := (setup.fit / _WEIGHTS).exists():
-        parameters += _replace_weights(backbone, setup.fit / _WEIGHTS)
-    history = json.loads((setup.fit / HISTORY).read_bytes())
+    if has_weights := (folder / _WEIGHTS).exists():
+        parameters += _replace_weights(backbone, folder / _WEIGHTS)
+    history = json.loads((folder / HISTORY).read_bytes())
     # This can be trusted: a method that lies gets only what returning None would give it.
     rewrites = bool(learner.call("_rewrites"))
-    has_drawn = has_weights or history or len(set(generators)) > 1
+    has_drawn = has_weights or history or method.has_drawn
+
+    def restart() -> None:
+        method.import_anew()
+        method.load(folder / _STATE)
+
     return FittedMethod(
-        phase_one,
+        method.phase_one,
         backbone,
         learner,
+        restart,
         setup.seed,
         history,
-        carried,
+        carried=Cost(),
         keep=setup.keep,
         rewrites=rewrites,
         is_plain=not (rewrites or has_weights or history or setup.keep),
         parameters=parameters,
-        undrawn_state=None if has_drawn else file_digest(setup.fit / _STATE),
+        undrawn_state=None if has_drawn else file_digest(folder / _STATE),
     )
 
 
-def _load_state(path: Path, device: str) -> dict[str, Tensor]:
-    """Load a method's state onto the device, but for its plain numbers: MPS has no float64."""
-    state = load_file(path)
-    return {name: t if name.startswith(NUMBER) else t.to(device) for name, t in state.items()}
+def _require_all_saved(model: FittedMethod) -> None:
+    """Fail if the method, which has just been fitted, acts otherwise once it is imported anew."""
+    examples = [model.phase_one.examples("validation")[0]]
+
+    def loss() -> float:
+        with progress.part(1, 1):
+            return score(model.backbone, examples, model.hook, 1).loss.item()
+
+    def loss_after_a_restart() -> float:
+        model.restart()
+        try:
+            return loss()
+        except MethodError as error:
+            raise MethodError(f"{_NOT_SAVED} (without it, {error})") from error
+
+    agree = partial(math.isclose, rel_tol=_ROUNDING)
+    fitted, restarted = loss(), loss_after_a_restart()
+    # A method that draws from a generator of its own may never give the same loss twice.
+    if not agree(fitted, restarted) and agree(restarted, loss_after_a_restart()):
+        raise MethodError(_NOT_SAVED)
 
 
 @torch.no_grad()

@@ -6,24 +6,19 @@ tried first, and any other is still called for each text.
 """
 
 import warnings
-from collections import deque
-from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from types import MethodType, ModuleType
-from typing import Any
+from types import MethodType
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from consolibench.core.generators import generators_kept
+from consolibench.language.contents import contents
 from consolibench.language.draws import generator_states
 from consolibench.language.rewrites import Prefix, Rewrite, Update, one_of
-
-_DEPTH = 8  # how far `_contents` follows attributes and containers
 
 
 @dataclass
@@ -56,12 +51,16 @@ def vectorised(rewrite: Rewrite, batch: Prefix) -> Update | None:
 
 @generators_kept()
 def _is_pure(rewrite: MethodType, prefix: Prefix) -> bool:
-    """Return whether a call leaves its argument, the method and all generators as they were."""
-    method = rewrite.__self__
-    watched = [prefix, method, *map(vars, type(method).__mro__), rewrite.__func__.__globals__]
-    before = _contents(watched), generator_states(prefix.keys.device)
-    rewrite(prefix)
-    return before == (_contents(watched), generator_states(prefix.keys.device))
+    """Return whether a call leaves its argument, the method and all generators as they were.
+
+    The call is on a copy of the method, so that the trial counts in none of its running means.
+    """
+    method = deepcopy(rewrite.__self__)
+    shared = [*map(vars, type(method).__mro__), rewrite.__func__.__globals__]
+    watched = [prefix, method, rewrite.__self__, *shared]
+    before = contents(watched), generator_states(prefix.keys.device)
+    rewrite.__func__(method, prefix)
+    return before == (contents(watched), generator_states(prefix.keys.device))
 
 
 def _mapped(rewrite: Rewrite, batch: Prefix) -> Update:
@@ -84,20 +83,3 @@ def _mapped(rewrite: Rewrite, batch: Prefix) -> Update:
     # loops by itself, and warns of the time that this takes.
     with sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings(action="ignore"):
         return Update(**torch.vmap(for_one)(tensors))
-
-
-def _contents(value: Any, depth: int = _DEPTH) -> Hashable:
-    """Return something that changes when `value`, or what it holds, is replaced or written to."""
-    if isinstance(value, Tensor):
-        return id(value), value._version
-    if isinstance(value, int | float | str):
-        return repr(value)
-    if not depth or isinstance(value, type | ModuleType):
-        return id(value)
-    if isinstance(value, Mapping):
-        return tuple((k, _contents(v, depth - 1)) for k, v in value.items() if k != "__builtins__")
-    if isinstance(value, np.ndarray):
-        return hash(value.tobytes())
-    if isinstance(value, list | tuple | set | deque):
-        return tuple(_contents(item, depth - 1) for item in value)
-    return id(value), _contents(getattr(value, "__dict__", ""), depth - 1)
