@@ -177,6 +177,44 @@ def test_a_reply_is_read_as_a_person_would_read_it(reply, kinds, right, wrong):
         assert not is_right(reply, wrong, kind)
 
 
+@pytest.mark.parametrize(
+    ("reply", "kind", "right", "wrong"),
+    [
+        ("We need \\boxed{x > 0}.\nThe answer is C.", "letters", "C", "A"),
+        ("We need \\boxed{A > 0}.\nThe answer is C.", "letters", "C", "A"),
+        ("We need \\boxed{x > 0}.\nThe answer is C.", "expression", "C", "A"),
+        (r"We need \boxed{x > 0}. The answer is 7.", "number", "7", "0"),
+        (r"We need \boxed{x > 0}. The answer is Paris.", "expression", "Paris", "Rome"),
+        (r"We need \boxed{x > 0}. The answer is yes.", "boolean", "True", "False"),
+        (r"The answer is C, since \boxed{x > 0}.", "letters", "C", "A"),
+        (r"Half is \boxed{3}. The answer is 6.", "number", "6", "3"),
+        (r"So \boxed{12}. The answer is (C).", "number", "12", "3"),
+        (r"So \boxed{C}. The answer is 12.", "letters", "C", "A"),
+        (r"So \boxed{5}. The answer is correct in 2 ways.", "number", "5", "2"),
+        (r"So \boxed{\sqrt{2}}. The answer is 1.41.", "expression", r"\sqrt{2}", "1.41"),
+    ],
+)
+def test_of_several_marked_answers_the_last_of_the_right_kind_counts(reply, kind, right, wrong):
+    assert is_right(reply, right, kind)
+    assert not is_right(reply, wrong, kind)
+
+
+@pytest.mark.parametrize("kind", ["number", "integer", "float", "expression"])
+def test_a_marked_formula_is_not_its_first_number(kind):
+    formulas = [
+        *("4 - sqrt(2)", r"4 - \sqrt{2}", "4 - sqrt 2", "4 sqrt(2)", "sqrt(4)", "4 pi", "4 + x"),
+        *("4 * 3", "4 x 3", "4**2", "4(1 + 2)", "4 plus 2", "4 + 2 apples", "4-5 hours"),
+    ]
+    assert [text for text in formulas if is_right(f"The answer is {text}.", "4", kind)] == []
+
+
+def test_a_marked_formula_is_worked_out_and_words_after_a_number_are_not():
+    assert is_right("The answer is 4 - sqrt(2).", r"4-\sqrt{2}", "expression")
+    assert is_right(r"\boxed{4-\sqrt{2}}", "4 - sqrt(2)", "expression")
+    fours = ["2 + 2", "sqrt(16)", "4 - the number of eggs", "4 - a dozen less", "$4/h", "4 (2 * 2)"]
+    assert [text for text in fours if not is_right(f"#### {text}", "4", "number")] == []
+
+
 @pytest.mark.parametrize("kind", ["number", "expression"])
 def test_repeating_the_question_earns_nothing(kind):
     assert not is_right("Evaluate $2^{10}$.", "1024", kind)

@@ -125,3 +125,17 @@ def test_on_the_real_backbone_online_is_the_plain_model(real_backbone):
     stepwise, plain = (score(backbone, examples, rewrite, 2).loss for rewrite in (online, None))
     torch.testing.assert_close(stepwise, plain, rtol=1e-5, atol=0)
     assert plain.max() < 5
+
+
+def test_a_stop_that_is_a_special_token_ends_the_reply_as_in_lm_eval(tiny_backbone, tmp_path):
+    def until(stop):
+        return asked("generate_until", ("12 + 30", {"until": [stop], "max_gen_toks": 16}))
+
+    ours, _ = both(tiny_backbone)
+    (free,) = ours.generate_until(until("never"))
+    stop = next(c for c in free[2:] if "!" <= c <= "~" and c not in "12 + 30" + free[:2])
+    folder = shutil.copytree(tiny_backbone, tmp_path / "special")
+    ours.tokenizer.add_tokens([stop], special_tokens=True)
+    ours.tokenizer.save_pretrained(folder)
+    replies = [model.generate_until(until(stop)) for model in both(folder)]
+    assert replies == [[free.partition(stop)[0]]] * 2

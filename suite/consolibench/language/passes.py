@@ -136,14 +136,12 @@ def generate(
     # Decoding a whole reply is slow, so that is done only after a token that may end a stop.
     last_characters = {stop[-1] for stop in until} | {"\N{REPLACEMENT CHARACTER}"}
 
-    def reply(index: int) -> str:
-        return str(backbone.tokenizer.decode(written[index], skip_special_tokens=True))
-
     def is_finished(index: int, token: int) -> bool:
         if token in backbone.end_tokens or len(written[index]) >= limit:
             return True
         may_stop = not last_characters.isdisjoint(backbone.piece(token))
-        return may_stop and any(map(reply(index).__contains__, until))
+        # Special tokens are decoded here, since a stop may be one.
+        return may_stop and any(map(backbone.tokenizer.decode(written[index]).__contains__, until))
 
     while chunks := {index: steps.popleft() for index, steps in enumerate(unread) if steps}:
         caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(prompts))
@@ -164,7 +162,7 @@ def generate(
             if ends_step[cache.texts[0].index]:
                 hook.end_step(cache)
 
-    replies = list(map(reply, range(len(prompts))))
+    replies = [str(backbone.tokenizer.decode(text, skip_special_tokens=True)) for text in written]
     for stop in until:
         replies = [reply.partition(stop)[0] for reply in replies]
     return replies

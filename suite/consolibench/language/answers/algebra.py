@@ -84,7 +84,7 @@ class _Client:
         if status != "ready":
             raise UsageError(
                 f"math-verify, which grades formulas, did not start ({status or 'it crashed'}); "
-                "run pip install 'consolibench[language]'."
+                "run `pip install '.[language]'` in your clone of consolibench."
             )
 
     def _exchange(self, message: object) -> str:

@@ -4,10 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from consolibench.language.answers import algebra
 from consolibench.language.answers.extraction import FinalAnswer, final_answer, right_side
+from consolibench.language.answers.plain_formulas import as_latex
 from consolibench.language.answers.plain_numbers import (
     MAX_CHARACTERS,
     as_number,
@@ -39,7 +41,7 @@ def is_right(reply: str, answer: str, kind: Kind) -> bool:
         answer: The reference's final answer alone.
         kind: The kind of `answer`, which decides how the two are compared.
     """
-    final = final_answer(reply)
+    final = final_answer(reply, partial(_fits, answer, kind))
     match kind:
         case "number" | "integer" | "float":
             given, value = _value(final.quantity, final), as_number(answer)
@@ -55,6 +57,17 @@ def is_right(reply: str, answer: str, kind: Kind) -> bool:
         case "text":  # a user's number whose spaces matter, unless they group thousands
             spelt = {re.sub(r"(?<=\d)\s(?=\d{3}\b)|\.$", "", t) for t in (final.line, answer)}
             return len(spelt) == 1
+
+
+def _fits(answer: str, kind: Kind, final: FinalAnswer) -> bool:
+    """Return whether a marked answer is of the reference's kind, be it right or wrong."""
+    if kind == "letters":
+        return bool(final.letters)
+    if kind == "boolean":
+        return final.truth is not None
+    if final.is_choice:
+        return re.fullmatch("[a-e]+", _as_text(answer)) is not None
+    return not (final.is_condition and (as_number(answer) is not None or _is_words(answer)))
 
 
 def _value(formula: str, final: FinalAnswer) -> float | None:
@@ -84,6 +97,7 @@ def _gives_expression(final: FinalAnswer, answer: str) -> bool:
     formula = final.formula
     if _as_text(answer) in (_as_text(final.line), _as_text(formula)):
         return True
+    answer = as_latex(answer)
     if not final.mark:
         formula = right_side(formula)
     given, value = as_number(formula), as_number(answer)
