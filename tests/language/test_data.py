@@ -179,8 +179,8 @@ def test_a_file_as_people_save_it_gives_the_same_splits(own, content):
 )
 def test_a_users_answer_is_compared_by_its_kind(own, fields, expected):
     (problem,) = load(own(f'{{"question": "Q", {fields}}}', train="gsm8k"))
-    assert problem[1:] == expected
-    assert is_right(*problem[1:])
+    assert problem[1:4] == expected
+    assert is_right(*problem[1:4])
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 Data is read once, and kept in the cache under its *fingerprint*: a hash of the examples that is the
 same for every faithful copy, whatever its format or order. A small note in the cache says which
-fingerprint a set of files gave, so that the files need not be read again to find out.
+fingerprint a set of files gave, so that the files need not be read again to find out. The note also
+holds the warnings of that reading, which later commands repeat.
 """
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
@@ -15,6 +18,7 @@ from typing import Annotated, NamedTuple, TypeVar
 from pydantic import AfterValidator, ValidationInfo
 
 from consolibench.core.cache import build_once, is_complete
+from consolibench.core.downloads import before_download
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace, expand_user
@@ -23,7 +27,21 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_FINGERPRINT = "fingerprint"  # the one file of a note
+_FINGERPRINT, _WARNINGS = "fingerprint", "warnings.json"  # the files of a note
+
+_reading: ContextVar[list[str]] = ContextVar("reading")  # the warnings of the files being read
+_shown: set[str] = set()  # the warnings that this process has given
+
+
+class RefusedDataError(UsageError):
+    """A user's files are there, but cannot be used as the task file describes them."""
+
+
+def warn(message: str) -> None:
+    """Warn of something in the files being read, now and in each later command that uses them."""
+    _reading.get([]).append(message)
+    _shown.add(message)
+    log.warning("%s", message)
 
 
 def _beside_the_task_file(path: Path, info: ValidationInfo) -> Path:
@@ -69,6 +87,7 @@ class DataSource:
     kind: str  # the folder of the cache that keeps such data
     key: object  # plain data that changes whenever `read` would give something else
     workspace: Workspace
+    is_own: bool = False  # whether it is a user's own data, and not a published set
 
     @property
     def status(self) -> str:
@@ -80,17 +99,41 @@ class DataSource:
 
         The data is read unless it is there already and not wanted `again`.
         """
-        note = self._note / _FINGERPRINT
-        if not again and note.exists() and is_complete(self._note):
-            folder = self.workspace.entry(self.kind, note.read_text())
+        note = self._note
+        if not again and (note / _FINGERPRINT).exists() and is_complete(note):
+            folder = self.workspace.entry(self.kind, (note / _FINGERPRINT).read_text())
             if is_complete(folder):
+                self._repeat_warnings()
                 return folder
         self.workspace.require_cache()
-        fingerprint, save = self.read()
+        (fingerprint, save), warnings = self._read_with_warnings()
+
+        def write_note(new: Path) -> None:
+            (new / _FINGERPRINT).write_text(fingerprint)
+            if warnings:
+                (new / _WARNINGS).write_text(json.dumps(warnings))
+
         build_once(folder := self.workspace.entry(self.kind, fingerprint), save)
-        since = time.time()
-        build_once(self._note, lambda new: (new / note.name).write_text(fingerprint), since=since)
+        build_once(note, write_note, since=time.time())
         return folder
+
+    def _repeat_warnings(self) -> None:
+        path = self._note / _WARNINGS
+        for message in json.loads(path.read_bytes()) if path.exists() else ():
+            if message not in _shown:
+                warn(message)
+
+    def _read_with_warnings(self) -> tuple[Decoded, list[str]]:
+        warnings: list[str] = []
+        token = _reading.set(warnings)
+        try:
+            return self.read(), warnings
+        except UsageError as error:
+            if self.is_own:
+                raise RefusedDataError(*error.args) from error
+            raise
+        finally:
+            _reading.reset(token)
 
     @property
     def _note(self) -> Path:
@@ -104,6 +147,7 @@ def fetch(name: str, origin: str | None, download: Callable[[], T], by_hand: str
     """
     if origin is None:
         raise UsageError(f"Found no copy of {name}; {by_hand}.")
+    before_download(name, origin)
     log.info("Found no local copy of %s: downloading it from %s", name, origin)
     try:
         return download()

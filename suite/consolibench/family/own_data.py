@@ -1,12 +1,10 @@
 """What every family's readers of users' files share: the names of splits, and their messages."""
 
-import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from consolibench.core.errors import UsageError
-
-log = logging.getLogger(__name__)
+from consolibench.family.data import warn
 
 _SPLITS = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),
@@ -38,11 +36,6 @@ def without_split(name: str) -> str:
     return "_".join(w for w in _words(name) if w not in _SPLITS) if split_in_name(name) else name
 
 
-def tested_split(splits: Collection[str | None]) -> str:
-    """Return the split that is tested on. Validation stands in for a missing test split."""
-    return "test" if "test" in splits else "validation"
-
-
 def as_text(value: object) -> str:
     """Return the text of a cell, which NumPy or Arrow may hold as bytes."""
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -55,6 +48,6 @@ def short_list(names: Iterable[object], most: int = 6) -> str:
 
 
 def warn_of(names: Iterable[object], message: str) -> None:
-    """If there are any `names`, log the warning `message` with them in place of its `%s`."""
+    """If there are any `names`, give the warning `message` with them in place of its `%s`."""
     if listed := short_list(names):
-        log.warning("%s", listed.join(message.rsplit("%s", 1)))  # a path in it may hold a %
+        warn(listed.join(message.rsplit("%s", 1)))  # a path in it may hold a %

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import torch
 import transformers
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from consolibench.family.contract import portable
 from consolibench.language.data.formats import Problem
@@ -69,54 +69,25 @@ class Examples:
         return map(self.__getitem__, range(len(self)))
 
 
-class Backbone:
-    """A frozen causal language model, set up with the attention that reads rewritten caches.
+class Tokeniser:
+    """Turns problems into the tokens of a model, whose weights it does not load.
 
     Args:
         place: A name on the Hugging Face hub, or a folder.
-        dtype: "float32" or "bfloat16".
-        device: The device of torch to load it on.
         revision: A commit on the hub.
 
     Attributes:
-        model: The model, as transformers loads it.
-        tokenizer: Its tokenizer.
+        tokenizer: The model's tokenizer, as transformers loads it.
         max_positions: The most tokens that the model can read.
-        parameters: How many weights the model has.
-        frequencies: The angles of its rotary embedding for one position. It may have none.
-        end_tokens: The tokens that end a reply.
     """
 
-    def __init__(
-        self, place: str | Path, dtype: str, device: str, revision: str | None = None
-    ) -> None:
-        transformers.logging.disable_progress_bar()
-        options = {"revision": revision, "trust_remote_code": False}
+    def __init__(self, place: str | Path, revision: str | None = None) -> None:
+        options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
         self.tokenizer = AutoTokenizer.from_pretrained(place, **options)
-        options |= {"use_safetensors": True, "output_loading_info": True}
-        options["use_kernels"] = False  # or on a GPU, transformers fetches code from the hub
-        self.model, report = AutoModelForCausalLM.from_pretrained(
-            place, dtype=dtype, attn_implementation=ATTENTION, **options
-        )
-        if missing := report["missing_keys"]:
-            raise ValueError(f"it lacks the weight {min(missing)}")
-        self.model.to(device).eval().requires_grad_(False)
-        self.parameters: int = self.model.num_parameters()
-        self.max_positions = readable_positions(self.model.config)
-        buffers = self.model.named_buffers()
-        rotary = (buffer for name, buffer in buffers if name.endswith("inv_freq"))
-        self.frequencies: Tensor = next(rotary, torch.zeros(0, device=device)).float()
-        eos = self.model.generation_config.eos_token_id
-        self.end_tokens = {self.tokenizer.eos_token_id, *(eos if isinstance(eos, list) else [eos])}
+        self.max_positions = readable_positions(AutoConfig.from_pretrained(place, **options))
         sample = self.tokenizer("a", return_special_tokens_mask=True)
         is_added = sample["special_tokens_mask"]
         self._start_tokens = sample["input_ids"][: sum(takewhile(bool, is_added))]
-        self._pieces: dict[int, str] = {}
-
-    @cached_property
-    def pairing(self) -> Pairing | None:
-        """Which channels of a key the `frequencies` turn together, if all layers do that alike."""
-        return find_pairing(self.model, self.frequencies, self.encode("a")[-1])
 
     def encode(self, text: str, *, start: bool = True) -> list[int]:
         """Tokenise a text, after any tokens that the tokenizer puts at the `start` of one.
@@ -142,6 +113,50 @@ class Backbone:
         before, tokens = self.encode(marked), self.encode(marked + problem.answer)
         shared = sum(takewhile(bool, map(eq, before, tokens[:-1])))
         return Example(torch.tensor(tokens, dtype=torch.int32), shared)
+
+
+class Backbone(Tokeniser):
+    """A frozen causal language model, set up with the attention that reads rewritten caches.
+
+    Args:
+        place: A name on the Hugging Face hub, or a folder.
+        dtype: "float32" or "bfloat16".
+        device: The device of torch to load it on.
+        revision: A commit on the hub.
+
+    Attributes:
+        model: The model, as transformers loads it.
+        parameters: How many weights the model has.
+        frequencies: The angles of its rotary embedding for one position. It may have none.
+        end_tokens: The tokens that end a reply.
+    """
+
+    def __init__(
+        self, place: str | Path, dtype: str, device: str, revision: str | None = None
+    ) -> None:
+        transformers.logging.disable_progress_bar()
+        super().__init__(place, revision)
+        options = {"revision": revision, "trust_remote_code": False}
+        options |= {"use_safetensors": True, "output_loading_info": True}
+        options["use_kernels"] = False  # or on a GPU, transformers fetches code from the hub
+        self.model, report = AutoModelForCausalLM.from_pretrained(
+            place, dtype=dtype, attn_implementation=ATTENTION, **options
+        )
+        if missing := report["missing_keys"]:
+            raise ValueError(f"it lacks the weight {min(missing)}")
+        self.model.to(device).eval().requires_grad_(False)
+        self.parameters: int = self.model.num_parameters()
+        buffers = self.model.named_buffers()
+        rotary = (buffer for name, buffer in buffers if name.endswith("inv_freq"))
+        self.frequencies: Tensor = next(rotary, torch.zeros(0, device=device)).float()
+        eos = self.model.generation_config.eos_token_id
+        self.end_tokens = {self.tokenizer.eos_token_id, *(eos if isinstance(eos, list) else [eos])}
+        self._pieces: dict[int, str] = {}
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        """Which channels of a key the `frequencies` turn together, if all layers do that alike."""
+        return find_pairing(self.model, self.frequencies, self.encode("a")[-1])
 
     def piece(self, token: int) -> str:
         """Return the text of one token."""

@@ -79,14 +79,18 @@ class Language(Family[LanguageTask, RunSetup]):
         return status if self._installed() else f"{status}; to run it, {_INSTALL}"
 
     def prepare_data(self, task: LanguageTask, workspace: Workspace) -> dict[str, str]:
-        facts = {}
+        facts, corpora = {}, {}
         for name, split in find_splits(task, workspace).items():
-            corpus = split.load(own_again=True)
+            corpus = corpora[name] = split.load(own_again=True)
             facts[name] = f"{corpus.rows:,} problems from {split.source.place}"
             note = " (differs)" if corpus.differs else ""
             facts[f"{name} fingerprint"] = corpus.fingerprint + note
         kinds = Counter(problem.kind for problem in corpus).most_common()
         facts["test answers"] = ", ".join(f"{count:,} {kind}" for kind, count in kinds)
+        if isinstance(task.data, Own) and self._installed():
+            from consolibench.language.lengths import check_lengths
+
+            facts |= check_lengths(task, corpora, workspace)
         return facts | {"backbone": f"{task.params.backbone}, fine-tuned on first use"}
 
     def own_data_fingerprint(self, task: LanguageTask, workspace: Workspace) -> str | None:

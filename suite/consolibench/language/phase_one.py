@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import torch
@@ -16,7 +16,7 @@ from consolibench.core import progress
 from consolibench.core.devices import note_device
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.hashing import derive_seed
-from consolibench.language.backbone import Backbone, Example, Examples
+from consolibench.language.backbone import Backbone, Example, Examples, Tokeniser
 from consolibench.language.backbone_info import unsupported_backbone
 from consolibench.language.data.corpus import Corpus
 from consolibench.language.data.formats import Problem
@@ -31,6 +31,8 @@ _FACTS = "facts.json"
 _VALIDATION = "validation.json"
 _SAMPLE_PROBLEM = Problem("What is 2 + 3?", "We add them.\n2 + 3 = 5\n#### 5", "5", "number")
 _TOLERANCE = {"float32": 1e-3, "bfloat16": 0.1}
+
+_Pair = tuple[Problem | None, Example]
 
 
 class Facts(BaseModel):
@@ -144,15 +146,15 @@ class LengthFilter:
     def __init__(
         self,
         problems: Iterable[Problem],
-        backbone: Backbone,
+        tokeniser: Tokeniser,
         protocol: LanguageProtocol,
         *,
         answer_alone: bool = False,
     ) -> None:
         self.too_long = 0  # how many have been passed over so far
-        self.limit = min(protocol.max_tokens, backbone.max_positions)
+        self.limit = min(protocol.max_tokens, tokeniser.max_positions)
         self._problems = problems
-        self._tokenise = backbone.answer_example if answer_alone else backbone.example
+        self._tokenise = tokeniser.answer_example if answer_alone else tokeniser.example
 
     def __iter__(self) -> Iterator[tuple[Problem, Example]]:
         for problem in self._problems:
@@ -171,36 +173,41 @@ class LengthFilter:
 
 
 def split_training(
-    train: Corpus, backbone: Backbone, protocol: LanguageProtocol
-) -> tuple[dict[str, list[tuple[Problem | None, Example]]], int]:
+    train: Corpus, tokeniser: Tokeniser, protocol: LanguageProtocol
+) -> tuple[dict[str, list[_Pair]], int]:
     """Divide the training split. Return its parts by name, and how many problems were too long.
 
-    No question is in more than one of `validation`, `unseen`, `phase_1` and `phase_2`. `scored` and
-    `seen` are taken from `phase_1`, for the final training loss and for its curve. If there are too
-    few problems for the protocol, all parts shrink in proportion. Only the first examples, among
-    which is `validation`, come with their problem: a million texts would fill the memory.
+    No question or context is in more than one of `validation`, `unseen`, `phase_1` and `phase_2`.
+    `scored` and `seen` are taken from `phase_1`, for the final training loss and for its curve. If
+    there are too few problems for the protocol, all parts shrink in proportion. Only the first
+    examples, among which is `validation`, come with their problem: a million texts would fill the
+    memory.
     """
-    sizes, short_enough = protocol.sizes, LengthFilter(train, backbone, protocol)
+    sizes, short_enough = protocol.sizes, LengthFilter(train, tokeniser, protocol)
     wanted = {"validation": sizes.validation, "unseen": sizes.watched}
     if sizes.phase_2:
         wanted["phase_2"] = sizes.phase_2
     # If phase 1 has no size it takes the rest, which should be at least four fifths.
     total = sum(wanted.values()) + (sizes.phase_1 or 4 * sum(wanted.values()))
-    solutions: dict[str, list[tuple[Problem | None, Example]]] = {}
+    groups: dict[str, dict[str, list[_Pair]]] = {}  # by group and question, the solutions
+    with_text = set()
     for problem, example in short_enough:
-        text = problem if len(solutions) < sizes.validation else None
-        solutions.setdefault(problem.question, []).append((text, example))
-        if sizes.phase_1 and len(solutions) == total:
+        if len(groups) < sizes.validation:
+            with_text.add(problem.group)
+        solutions = groups.setdefault(problem.group, {}).setdefault(problem.question, [])
+        solutions.append((problem if problem.group in with_text else None, example))
+        if sizes.phase_1 and len(groups) == total:
             break
-    if len(solutions) < min(total, MIN_TRAINING):
+    if len(groups) < min(total, MIN_TRAINING):
         raise short_enough.too_few_error("training")
 
-    share, questions = min(1, len(solutions) / total), iter(solutions.values())
-    parts = {
-        name: [given[0] for given in islice(questions, max(1, int(share * count)))]
-        for name, count in wanted.items()
-    }
-    parts["phase_1"] = [pair for given in questions for pair in given][: sizes.phase_1]
+    share, unused = min(1, len(groups) / total), iter(groups.values())
+    parts = {}
+    for name, count in wanted.items():
+        taken = islice(unused, max(1, int(share * count)))
+        parts[name] = [solutions[0] for group in taken for solutions in group.values()][:count]
+    rest = (solutions for group in unused for solutions in group.values())
+    parts["phase_1"] = list(chain.from_iterable(rest))[: sizes.phase_1]
     parts["scored"] = parts["phase_1"][: sizes.seen]
     parts["seen"] = parts["phase_1"][-sizes.watched :]
     return parts, short_enough.too_long

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -17,7 +18,7 @@ from consolibench.core.devices import AUTO
 from consolibench.core.errors import UsageError
 from consolibench.family.data import DataPath
 from consolibench.family.pretrained import folder_beside_the_task_file
-from consolibench.family.task import Name, Protocol, ProtocolName, Schema, Task
+from consolibench.family.task import Name, Protocol, ProtocolName, Schema, Task, Values
 
 REVISION = 2  # `Family.revision`, which also covers how problems are read and graded
 MAX_TOKENS = 32_768
@@ -48,6 +49,10 @@ class Published(Schema):
     licence: str = ""
 
 
+def _false_or_name(given: Any) -> Any:
+    return False if str(given).lower() == "false" else given
+
+
 class Own(Schema):
     """A user's file of JSON lines. Fields that are not named here are found by usual names."""
 
@@ -57,6 +62,9 @@ class Own(Schema):
     question: str | tuple[str, ...] | None = None  # several fields are put below each other
     solution: str | None = None
     answer: str | None = None
+    # The field that tells documents apart, or False if no questions need to stay together.
+    context: Annotated[str | Literal[False] | None, BeforeValidator(_false_or_name)] = None
+    ignore: Values = ()  # fields that are not used
     licence: str = ""
 
 

@@ -15,6 +15,7 @@ from scipy.io import savemat
 
 from consolibench.catalogue import lookup
 from consolibench.core.workspace import Workspace
+from consolibench.images.data.dataset import load
 
 
 class Copy:
@@ -131,3 +132,14 @@ def generate():
 def workspace(tmp_path):
     (tmp_path / "data").mkdir()
     return Workspace(tmp_path / "runs", tmp_path / "cache", (tmp_path / "data",))
+
+
+@pytest.fixture
+def read(write, workspace):
+    """Loads a user's data, given what its task file has under `data:`."""
+
+    def read(data):
+        path = write("task.yaml", f"name: own\nfamily: vision\ndata: {{{data}}}\n")
+        return load(lookup.find_task(str(path)).data, workspace)
+
+    return read

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import consolibench
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.family.data import DataSource
-from consolibench.images.data.dataset import find_source, load
+from consolibench.images.data.dataset import find_source
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(240) % 3
@@ -24,15 +25,6 @@ NAMES = np.array(["ant", "bee", "cat"])[LABELS]
 PIXELS = (RANDOM.integers(0, 100, (240, 8, 8)) + 70 * LABELS[:, None, None]).astype(np.uint8)
 TRACES = (RANDOM.normal(size=(240, 4)) + 4 * np.eye(4)[LABELS]).round(3)
 TEST = np.arange(240) >= 180
-
-
-@pytest.fixture
-def read(write, workspace):
-    def read(data):
-        path = write("task.yaml", f"name: own\nfamily: vision\ndata: {{{data}}}\n")
-        return load(lookup.find_task(str(path)).data, workspace)
-
-    return read
 
 
 def save_folders(root, *, split=False, change=lambda image, row: image):
@@ -166,8 +158,12 @@ def test_a_broken_csv_names_the_cause(read, write, text, cause):
         ("traces", {"x": TRACES, "y": TRACES[:, 0]}, "several examples of each"),
         ("traces", {"p": TRACES, "q": TRACES, "y": LABELS}, "the inputs could be any"),
         ("traces", {"Xtrain": TRACES, "ytrain": LABELS}, "name arrays as in x_train and y_train"),
-        ("traces", {"x": TRACES * 0, "y": LABELS}, "is one input 240 times"),
-        ("traces", {"x": TRACES[:6][np.arange(240) % 6], "y": LABELS}, "6 different ones in 240"),
+        ("traces", {"x": TRACES * 0, "y": LABELS}, "only 1 different examples in 240"),
+        (
+            "traces",
+            {"x": TRACES[:6][np.arange(240) % 6], "y": LABELS},
+            "only 6 different examples in 240",
+        ),
         ("traces", {"x": TRACES[:99], "y": LABELS[:99]}, "has 21 .* change `test_share:`"),
         ("images", {"x": PIXELS / 160, "y": LABELS}, "to 1.49.* `white:`"),
         ("images", {"x": PIXELS - 9.0, "y": LABELS}, "run from -9"),
@@ -208,53 +204,32 @@ def test_files_are_joined_by_their_columns_names_and_an_unnamed_one_is_left_out(
     assert read("traces: t").rows.test == 60
 
 
-def test_what_gives_the_class_away_is_left_out_or_named(read, write, caplog):
-    header, *rows = csv_text().splitlines()
-    more = [f"{row},{label},{label}" for row, label in zip(rows, LABELS, strict=True)]
-    for name in ("t.csv", "copy.csv"):
-        write(name, "\n".join([f"{header},target,kind", *more]))
-    assert read("traces: t.csv, test: copy.csv, ignore: kinds").shape == (5,)
-    for warning in ("kind gives the class away", "240 examples of the test", "by the name kinds"):
-        assert warning in caplog.text
-
-
-def test_split_folders_may_be_wrapped_and_a_class_of_folders_is_named(read, caplog):
+def test_split_folders_may_be_wrapped_and_folders_of_folders_need_a_key(read):
     save_folders("plain", split=True)
     save_folders("kaggle", split=True)
     for old, new in {"train": "seg_trainset", "Test": "seg_test"}.items():
         Path("kaggle", new).mkdir()
         Path("kaggle", old).rename(Path("kaggle", new, new))
     assert read("images: kaggle") == read("images: plain")
-    save_folders("odd/first")
-    save_folders("odd/second")
-    read("images: odd")
-    assert "hold only folders: first, second" in caplog.text
+    save_folders("flat")
+    for row, path in enumerate(sorted(Path("flat").glob("*/*"))):
+        outer, inner = path.parent.name, f"session {row % 2}"
+        for folder in (Path("outer", outer, inner), Path("inner", inner, outer)):
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder)
+    for level in ("outer", "inner"):
+        with pytest.raises(UsageError, match=r"holds only folders .* `class_folder: outer`"):
+            read(f"images: {level}")
+        assert read(f"images: {level}, class_folder: {level}") == read("images: flat")
 
 
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        *((name, range(240)) for name in ("sampleID", "No.", "level_0", "X", "...1")),
-        ("time", 9 - np.arange(240) / 7),
-        ("serial", np.random.default_rng(1).permutation(240)),
-    ],
-)
-def test_a_counter_is_named_whatever_it_is_called(read, write, caplog, name, values):
-    write("t.csv", with_column(name, values))
-    assert read(f"traces: t.csv, ignore: {name}").shape == (4,)
-    assert "number the rows" not in caplog.text
-    assert read("traces: t.csv").shape == (5,)
-    (warning,) = (message for message in caplog.messages if "number the rows" in message)
-    assert warning.startswith(f"{name} seems")
-    assert "`ignore:`" in warning
-
-
-def test_an_index_with_fractions_is_a_feature_and_a_whole_one_is_if_kept(read, write, caplog):
+def test_an_index_with_fractions_is_a_feature_and_a_whole_one_needs_a_key(read, write):
     write("t.csv", with_column("refractive index", 1.5 + TRACES[:, 0] / 100))
     assert read("traces: t.csv").shape == (5,)
     write("t.csv", with_column("glycemic index", np.arange(240) % 70))
-    assert read("traces: t.csv").shape == (4,)
-    assert "unless under `keep:`: glycemic index" in caplog.text
+    with pytest.raises(UsageError, match=r"glycemic index may name the rows .* `keep:`"):
+        read("traces: t.csv")
+    assert read("traces: t.csv, ignore: glycemic index").shape == (4,)
     assert read("traces: t.csv, keep: Glycemic index").shape == (5,)
 
 
@@ -295,17 +270,12 @@ def test_floats_that_overshoot_a_little_keep_their_range(read):
     [("png", np.uint16, 255), ("png", np.uint16, 4095), ("tif", np.int32, 255)],
 )
 @pytest.mark.slow
-def test_deep_pictures_that_are_dark_get_a_warning_and_a_key(read, caplog, suffix, dtype, white):
+def test_deep_pictures_that_are_dark_are_refused_without_their_white(read, suffix, dtype, white):
     plain = read(save_pictures("plain", PIXELS, "png"))
     deep = save_pictures("deep", np.rint(PIXELS * (white / 255)).astype(dtype), suffix)
     assert read(f"{deep}, white: {white}") == plain
-    assert "nearly black" not in caplog.text
-    if white == 255:  # so little is left of these that most are duplicates
-        with pytest.raises(UsageError, match=r"nearly black, .* `white:`"):
-            read(deep)
-    else:
-        assert read(deep) != plain
-        assert "no pixel above 15 of 255; it is nearly black" in caplog.text
+    with pytest.raises(UsageError, match=r"nearly black: .* `white:`"):
+        read(deep)
 
 
 @pytest.mark.slow
@@ -338,7 +308,7 @@ def test_splits_without_class_folders_are_refused_but_a_train_may_be_a_class(rea
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e4, 0), (1, 1000)])
-def test_traces_of_an_odd_scale_get_a_warning_and_can_be_standardised(read, caplog, scale, shift):
+def test_traces_of_an_odd_scale_are_refused_until_standardise_is_given(read, scale, shift):
     traces = np.c_[TRACES, np.ones(240)] * scale + shift
     np.savez(
         "t.npz",
@@ -348,16 +318,18 @@ def test_traces_of_an_odd_scale_get_a_warning_and_can_be_standardised(read, capl
         y_test=LABELS[TEST],
     )
     standard = read("traces: t.npz, standardise: true")
-    assert "standardise" not in caplog.text
-    assert read("traces: t.npz") != standard
-    assert "`standardise: true`" in caplog.text
+    with pytest.raises(UsageError, match=r"`standardise: true` .* `standardise: false`"):
+        read("traces: t.npz")
+    raw = read("traces: t.npz, standardise: false").split("test").inputs
+    assert np.sort(raw, axis=0) == pytest.approx(np.sort(traces[TEST], axis=0))
     expected = (TRACES[TEST] - TRACES[~TEST].mean(0)) / TRACES[~TEST].std(0)
     test = np.sort(standard.split("test").inputs, axis=0)
     assert test == pytest.approx(np.c_[np.sort(expected, axis=0), np.zeros(60)], abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("rows", "cause"), [(np.arange(0, 180, 3), "one class alone"), ([0] * 60, "one input 60 times")]
+    ("rows", "cause"),
+    [(np.arange(0, 180, 3), "one class alone"), ([0] * 60, "has 1 different examples")],
 )
 def test_a_test_split_that_can_measure_nothing_is_refused(read, rows, cause):
     np.savez("t.npz", x_train=TRACES, y_train=LABELS, x_test=TRACES[rows], y_test=LABELS[rows])
@@ -365,12 +337,10 @@ def test_a_test_split_that_can_measure_nothing_is_refused(read, rows, cause):
         read("traces: t.npz")
 
 
-def test_too_few_to_validate_on_or_to_test_on_get_a_warning(read, caplog):
-    rows = np.arange(60) % 6 + 200
-    np.savez("t.npz", x=TRACES[:40], y=LABELS[:40], x_test=TRACES[rows], y_test=LABELS[rows])
+def test_too_few_to_validate_on_get_a_warning(read, caplog):
+    np.savez("t.npz", x=TRACES[:40], y=LABELS[:40], x_test=TRACES[TEST], y_test=LABELS[TEST])
     read("traces: t.npz")
     assert "Of 40 training examples only 2 validate" in caplog.text
-    assert "has only 6 different examples" in caplog.text
 
 
 def test_a_file_changed_with_the_same_size_and_time_is_read_again(read, write):

@@ -17,7 +17,7 @@ from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import DIGEST_LENGTH
 from consolibench.core.workspace import Workspace
-from consolibench.family.data import DataSource, Decoded, stamp, warn_of_altered_copy
+from consolibench.family.data import DataSource, Decoded, stamp, warn, warn_of_altered_copy
 from consolibench.images.data.formats import Split, read_digits, row_hashes
 from consolibench.images.data.own.assemble import read_own
 from consolibench.images.data.own.files import find_files
@@ -27,7 +27,7 @@ from consolibench.images.data.schemas import MIN_ROWS, Own, OwnImagesInDetail, P
 log = logging.getLogger(__name__)
 
 # Raise one when the same files would be read differently. Published data is then fetched again.
-_PUBLISHED_REVISION, _OWN_REVISION = 1, 2
+_PUBLISHED_REVISION, _OWN_REVISION = 1, 3
 _FEW_TO_VALIDATE = 10
 
 
@@ -122,17 +122,17 @@ def find_source(data: Published | Own, workspace: Workspace) -> DataSource:
                 )
         rows = len(splits["train"].labels)
         if (few := rows - Partition(rows).held_out.start) < _FEW_TO_VALIDATE:
-            log.warning(
-                "Of %d training examples only %d validate, so early stopping and the choice "
-                "among settings rest on chance.",
-                *(rows, few),
+            warn(
+                f"Of {rows} training examples only {few} validate, so early stopping and the "
+                "choice among settings rest on chance."
             )
         return Decoded(_sort_and_fingerprint(splits), partial(_save, splits))
 
     options = data.model_dump(mode="json", exclude={"name", "rows", "fingerprint", "licence"})
     options |= {"in detail": True} if isinstance(data, OwnImagesInDetail) else {}
     revision = _OWN_REVISION if isinstance(data, Own) else _PUBLISHED_REVISION
-    return DataSource(place, decode, "data", [revision, options, stamp(files)], workspace)
+    key = [revision, options, stamp(files)]
+    return DataSource(place, decode, "data", key, workspace, is_own=isinstance(data, Own))
 
 
 def load(data: Published | Own, workspace: Workspace, *, again: bool = False) -> Dataset:

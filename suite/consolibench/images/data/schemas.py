@@ -71,6 +71,7 @@ class Own(Schema):
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2  # if there is no test split
     label: str | None = None  # the column or array with the classes
     ignore: Values = ()  # columns or arrays that are not inputs
+    match_case: bool | None = None  # whether `A` and `a` are two classes; needed if both occur
     licence: str = ""
 
     @property
@@ -88,7 +89,8 @@ class OwnImages(Own):
 
     images: DataPath
     shape: Shape | None = None
-    white: PositiveFloat | None = None  # a white pixel, in arrays and in 16- or 32-bit files
+    white: PositiveFloat | None = None  # a white pixel; needed if the images are nearly black
+    class_folder: Literal["outer", "inner"] | None = None  # needed if folders hold only folders
 
     @property
     def path(self) -> Path:
@@ -105,8 +107,10 @@ class OwnTraces(Own):
     """Traces from a user's own encoder, in `.npz` or CSV."""
 
     traces: DataPath
-    keep: Values = ()  # columns that are inputs, though named like `id` or `class`
-    standardise: bool = False  # give each column mean 0 and deviation 1 on the training split
+    keep: Values = ()  # columns that are inputs, though they look like an id or a class
+    # Whether to give each column mean 0 and deviation 1 on the training split. It is needed if the
+    # traces are far from that scale.
+    standardise: bool | None = None
 
     @property
     def path(self) -> Path:

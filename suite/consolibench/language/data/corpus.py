@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace
 from consolibench.family.data import DataSource, Decoded, warn_of_altered_copy
+from consolibench.family.splits import training_rows
 from consolibench.language.data import chains, own, published
 from consolibench.language.data.formats import Problem
 from consolibench.language.task import REVISION, Generated, LanguageTask, Own, Published
@@ -40,6 +41,7 @@ class Split:
 
     data: Published | Own | Generated  # its description in the task file
     source: DataSource
+    own_test: "Split | None" = None  # a user's test, whose questions a published set may hold too
 
     def load(self, *, own_again: bool = False) -> Corpus:
         """Return the split from the cache, and warn if a published set has been altered.
@@ -48,8 +50,7 @@ class Split:
         """
         data, difference = self.data, ""
         folder = self.source.load(again=own_again and isinstance(data, Own))
-        with (folder / _PROBLEMS).open("rb") as lines:
-            rows = sum(1 for _ in lines)
+        rows = _count(folder)
         if isinstance(data, Published):
             if data.rows not in (None, rows):
                 difference = f"{rows:,} problems, not {data.rows:,}"
@@ -57,7 +58,22 @@ class Split:
                 difference = f"fingerprint {folder.name}, not {data.fingerprint}"
             if difference:
                 warn_of_altered_copy(data.name, self.source.place, difference)
-        return Corpus(folder, rows, differs=bool(difference))
+        corpus = Corpus(folder, rows, differs=bool(difference))
+        return self._without(corpus, self.own_test.load()) if self.own_test else corpus
+
+    def _without(self, train: Corpus, test: Corpus) -> Corpus:
+        """Return `train` without the questions of `test`. If it has none, that is `train`."""
+
+        def read() -> list[Problem]:
+            problems = [*train, *test]
+            questions = [" ".join(problem.question.split()) for problem in problems]
+            is_test = [False] * train.rows + [True] * test.rows
+            rows = training_rows(questions, is_test, self.source.place, "problems are in your test")
+            return [problems[row] for row in rows]
+
+        key = ["without", train.fingerprint, test.fingerprint]
+        folder = replace(self.source, read=partial(_decode, read), key=key).load()
+        return replace(train, folder=folder, rows=_count(folder))
 
 
 def find_splits(task: LanguageTask, workspace: Workspace) -> dict[str, Split]:
@@ -71,14 +87,24 @@ def find_splits(task: LanguageTask, workspace: Workspace) -> dict[str, Split]:
             place, read, key = published.find(data, workspace)
         else:
             place, read, key = own.find(data, name, workspace, trained_on=train is task.data)
-        source = DataSource(place, partial(_decode, read), "problems", [REVISION, key], workspace)
+        decode, is_own = partial(_decode, read), isinstance(data, Own)
+        source = DataSource(place, decode, "problems", [REVISION, key], workspace, is_own)
         splits[name] = Split(data, source)
+    if isinstance(task.data, Own) and train is not task.data:
+        splits["train"] = replace(splits["train"], own_test=splits["test"])
     return splits
+
+
+def _count(folder: Path) -> int:
+    with (folder / _PROBLEMS).open("rb") as lines:
+        return sum(1 for _ in lines)
 
 
 def _decode(read: Callable[[], list[Problem]]) -> Decoded:
     """Read the problems and sort them by hash, so that the order of a file does not matter."""
-    problems = sorted(read(), key=digest)
+    # An empty context is not written, so it is no part of the fingerprint.
+    rows = (problem if problem.context else problem[:-1] for problem in read())
+    problems = sorted(rows, key=digest)
 
     def save(folder: Path) -> None:
         with (folder / _PROBLEMS).open("w") as file:

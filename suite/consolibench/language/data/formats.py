@@ -34,6 +34,12 @@ class Problem(NamedTuple):
     solution: str  # worked, or the bare answer where the set has no more
     answer: str
     kind: Kind
+    context: str = ""  # names the document that it shares with other questions, if there is one
+
+    @property
+    def group(self) -> str:
+        """What the problems that must stay in one part of the data have in common."""
+        return self.context or self.question
 
     @property
     def prompt(self) -> str:

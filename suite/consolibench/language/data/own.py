@@ -1,17 +1,22 @@
 """Reads a user's own questions and answers."""
 
+import json
 import logging
 import re
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain, compress
 from pathlib import Path
+from typing import NamedTuple
 
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace
-from consolibench.family.data import locate, stamp
-from consolibench.family.own_data import parse_split, split_in_name, tested_split, warn_of
+from consolibench.family.data import locate, stamp, warn
+from consolibench.family.own_data import parse_split, split_in_name, warn_of
+from consolibench.family.splits import hold_out, tested_split, training_rows
 from consolibench.language.answers import Kind, as_number, final_answer, is_right
+from consolibench.language.data import contexts
 from consolibench.language.data.formats import Problem, Row, decimal
 from consolibench.language.data.json_rows import read_rows
 from consolibench.language.task import MIN_TRAINING, Own
@@ -20,13 +25,15 @@ log = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 1_000_000
 
-_READER_REVISION = 3  # raise this when the same files would be read differently
+_READER_REVISION = 4  # raise this when the same files would be read differently
 # For each role, the fields that are put below each other, and for each field its usual names.
 _USUAL_NAMES = {
     "question": [{"instruction"}, {"question", "problem", "prompt", "input", "query"}],
     "solution": [{"solution", "rationale", "reasoning"}],
     "answer": [{"answer", "target", "output", "response", "completion"}],
 }
+# Fields without which a question can seldom be answered.
+_PARTS_OF_A_QUESTION = contexts.USUAL_NAMES | {"choices", "options"}
 
 # Matches "7 apples", "14 / 2 = 7" and "So she has 7 apples.", but not "Apollo 11".
 _QUANTITY = r"[-−]?\$?\d[\d,]*(?:\.\d+)?%?(?: [a-z]{2,}){0,3}"
@@ -43,6 +50,14 @@ _MORE_THAN_A_NUMBER = re.compile(
 )
 
 
+class _Entry(NamedTuple):
+    """A row of a user's file."""
+
+    problem: Problem
+    split: str | None  # if the row names one
+    clues: contexts.Clues
+
+
 def find(
     data: Own, split: str, workspace: Workspace, *, trained_on: bool
 ) -> tuple[str, Callable[[], list[Problem]], object]:
@@ -51,75 +66,127 @@ def find(
     The test is a separate file, or else the rows whose `split` says so. With neither, part of the
     problems is held out if they are `trained_on`, and otherwise all of them are the test.
     """
-    path = locate(data.test if data.test and split == "test" else data.problems, workspace)
-    test_files = [locate(data.test, workspace)] if data.test and split == "train" else []
-
-    def read() -> list[Problem]:
-        rows = _read_file(data, path)
-        problems = [problem for problem, _ in rows]
-        name = "test" if data.test else tested_split({named for _, named in rows})
-        test = [problem for problem, named in rows if named == name]
-        rest = [problem for problem, named in rows if named != name]
-        if data.test or not (test or trained_on):
-            test = [p for file in test_files for p, _ in _read_file(data, file)] or problems
-        elif not test:
-            held = _held_out_questions(problems, data.test_share)
-            test = [problem for problem in problems if problem.question in held]
-            rest = [problem for problem in problems if problem.question not in held]
-        if split == "test":
-            return test
-        tested = {problem.question for problem in test}
-        problems = [problem for problem in rest if problem.question not in tested]
-        if shared := len(rest) - len(problems):
-            log.warning("%d problems of %s are in the test too, so left out.", shared, path)
-        if (left := len({p.question for p in problems})) < MIN_TRAINING:
-            raise UsageError(
-                f"{path} leaves {left} questions to train on, and {MIN_TRAINING} are needed; add "
-                "more, or use them as a test alone with --set task.train=gsm8k."
-            )
-        return problems
-
+    test = locate(data.test, workspace) if data.test else None
+    main = test if test and not trained_on else locate(data.problems, workspace)
+    read = partial(_read_split, data, split, main, test, trained_on=trained_on)
     options = data.model_dump(mode="json", exclude={"licence"})
-    key = [_READER_REVISION, options, split, trained_on, stamp([path, *test_files])]
-    return str(path), read, key
+    key = [_READER_REVISION, options, split, trained_on, stamp([main, test] if test else [main])]
+    return str(test if test and split == "test" else main), read, key
 
 
-def _read_file(data: Own, path: Path) -> list[tuple[Problem, str | None]]:
-    """Return a file's problems, each with the split that its row names, if any."""
+def _read_split(
+    data: Own, split: str, main: Path, test: Path | None, *, trained_on: bool
+) -> list[Problem]:
+    """Return the problems of "train" or of "test". They share no question and no context."""
+    entries = _read_file(data, main) if trained_on or not test else []
+    if test:
+        entries = [entry._replace(split=None) for entry in entries if entry.split != "test"]
+        entries += [entry._replace(split="test") for entry in _read_file(data, test)]
+    problems = [entry.problem for entry in entries]
+    if data.context is not False:
+        clues = [entry.clues for entry in entries]
+        shared = contexts.shared_contexts(clues, main, may_refuse=trained_on and not data.context)
+        problems = [p._replace(context=shared.get(p.question, "")) for p in problems]
+
+    tested = tested_split({entry.split for entry in entries})
+    is_test = [entry.split == tested for entry in entries]
+    if not any(is_test):
+        hashes = [digest(problem.group) for problem in problems]
+        held = hold_out(hashes, data.test_share, at_least=1) if trained_on else set(hashes)
+        is_test = [key in held for key in hashes]
+    if split == "test":
+        return _without_repeats(list(compress(problems, is_test)), test or main)
+    return _training_problems(problems, is_test, main)
+
+
+def _without_repeats(problems: list[Problem], path: Path) -> list[Problem]:
+    """Return each test problem once: its copies would count as further evidence."""
+    different = list(dict.fromkeys(problems))
+    if repeats := len(problems) - len(different):
+        warn(f"In {path}, {repeats:,} test problems repeat another, so they are left out.")
+    return different
+
+
+def _training_problems(problems: list[Problem], is_test: list[bool], path: Path) -> list[Problem]:
+    """Return the problems that may be trained on, or raise an error if they are too few."""
+    sharing = {problem.question for problem in problems if problem.context}
+    if sharing:
+        log.info("%d questions share a context with another, and stay with it.", len(sharing))
+    overlap = "problems have their question or context in the test too"
+    rows = training_rows([problem.group for problem in problems], is_test, path, overlap)
+    if (left := len({problems[row].group for row in rows})) < MIN_TRAINING:
+        what = "contexts" if sharing else "questions"
+        fix = "write `context: false` under `data:` if the test may share them, " if sharing else ""
+        raise UsageError(
+            f"{path} leaves {left} {what} to train on, and {MIN_TRAINING} are needed; add more, "
+            f"{fix}or use them as a test alone with --set task.train=gsm8k."
+        )
+    return [problems[row] for row in rows]
+
+
+def _read_file(data: Own, path: Path) -> list[_Entry]:
+    """Return a file's problems, each with what its row says of its split and its context."""
     given = {"question": data.question, "solution": data.solution, "answer": data.answer}
     named = {role: [name.lower() for name in _listed(names)] for role, names in given.items()}
+    ignored = {str(name).strip().lower() for name in data.ignore}
     required = {*chain(*named.values())}
     fields = {
-        role: [{name} for name in named[role]] or [names - required for names in usual]
+        role: [{name} for name in named[role]] or [names - required - ignored for names in usual]
         for role, usual in _USUAL_NAMES.items()
     }
+    used = set[str]().union(*chain(*fields.values()))
+    context = {data.context.lower()} if data.context else set()
+
     rows, found = [], set[str]()
     for line, row in read_rows(path):
         where, lower = f"Line {line} of {path}", {k.strip().lower(): v for k, v in row.items()}
-        if missing := required - lower.keys():
+        if missing := (required | context) - lower.keys():
             raise UsageError(f"{where} has no field {min(missing)}, only {', '.join(row):.200}.")
-        rows.append((_problem(row, fields, where), lower.get("split"), where))
-        found |= {name for name, value in lower.items() if value not in (None, "")}
+        problem = _problem(row, fields, where)
+        clues = _clues(problem.question, lower, named["question"], context)
+        rows.append((problem, None if "split" in ignored else lower.get("split"), clues, where))
+        found |= {name for name, value in lower.items() if value not in (None, "", [])}
     if not rows:
         raise UsageError(f"{path} holds no problems; it needs a JSON object on each line.")
+
     # Some sets call a subject or a difficulty their `split`.
-    has_splits = any(split_in_name(str(split)) for _, split, _ in rows)
+    has_splits = any(split_in_name(str(split)) for _, split, _, _ in rows)
+    unused = found - used - ignored - ({"split"} if has_splits else set())
+    if needed := unused & _PARTS_OF_A_QUESTION:
+        raise UsageError(
+            f"The model would not be shown the field {min(needed)} of {path}; list the parts of "
+            "the question under `data:`, as in `question: [context, question, choices]`, or write "
+            f"`ignore: {min(needed)}` there."
+        )
     warn_of(
-        sorted(found.difference(["split"] if has_splits else [], *chain(*fields.values()))),
-        f"Not used from {path}: %s. To show the model several fields, list them under `data:`, "
-        "as in `question: [context, question, choices]`.",
+        sorted(unused - context),
+        f"Not used from {path}: %s. List them under `data:`, as `ignore:` or as parts of the "
+        "question, as in `question: [context, question, choices]`.",
     )
-    return [(p, parse_split(s, where) if has_splits and s else None) for p, s, where in rows]
+    return [
+        _Entry(problem, parse_split(split, where) if has_splits and split else None, clues)
+        for problem, split, clues, where in rows
+    ]
 
 
 def _listed(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
     return (names,) if names and isinstance(names, str) else tuple(names or ())
 
 
-def _held_out_questions(problems: list[Problem], share: float) -> set[str]:
-    """Choose by hash, so that order does not matter and a repeated question stays on one side."""
-    questions = sorted({problem.question for problem in problems}, key=digest)
-    return set(questions[: max(1, round(share * len(questions)))])
+def _clues(question: str, row: Row, parts: list[str], context: set[str]) -> contexts.Clues:
+    """Return what a row, whose fields are in lower case, says about its context.
+
+    `parts` are the fields that the task lists as the question, and `context` has any that it names.
+    """
+
+    def texts(names: Iterable[str]) -> list[str]:
+        values = (row[name] for name in names if row[name] not in (None, "", []))
+        return [" ".join((v if isinstance(v, str) else json.dumps(v)).split()) for v in values]
+
+    stated = context or [name for name in parts if name in contexts.USUAL_NAMES]
+    asking = set[str]().union(*_USUAL_NAMES["question"])
+    leading = (name for name in parts[:-1] if name not in asking | _PARTS_OF_A_QUESTION)
+    return contexts.Clues(question, "\n".join(texts(stated)), texts(leading))
 
 
 def _problem(row: Row, fields: dict[str, list[set[str]]], where: str) -> Problem:

@@ -63,8 +63,6 @@ def find(data: Published, workspace: Workspace) -> tuple[str, Callable[[], list[
             files = sorted(copy.glob(f"{data.split}/*/[!.]*.json")) if copy.is_dir() else [copy]
             return str(copy), partial(_read_copy, data, copy, files), [key, stamp(files)]
     place = f"{data.hub.path} on the Hugging Face hub" if data.hub else "nowhere"
-    if data.format in ("gsm-hard", "agieval"):
-        key["reader"] = 2  # so that what version 0.1.0 misread from the hub is read again
     return place, partial(_download, data, workspace), key
 
 

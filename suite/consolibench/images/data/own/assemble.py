@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from consolibench.core.errors import UsageError
-from consolibench.family.own_data import as_text, short_list, split_in_name, tested_split, warn_of
+from consolibench.family.own_data import as_text, short_list, split_in_name, warn_of
+from consolibench.family.splits import hold_out, tested_split
 from consolibench.images.data.formats import Split, parse_file, row_hashes
-from consolibench.images.data.own.checks import check_columns, check_splits
+from consolibench.images.data.own import checks
+from consolibench.images.data.own.copies import distinct_rows
 from consolibench.images.data.own.files import PICTURES, FileSet
-from consolibench.images.data.own.parts import Part, check_latent
+from consolibench.images.data.own.parts import Part, check_latent, check_listed, listed
 from consolibench.images.data.own.pictures import decode
 from consolibench.images.data.own.readers import read_folders, read_npz, read_parquet
 from consolibench.images.data.own.tables import read_csv
@@ -35,6 +38,37 @@ def read_own(data: Own, main: FileSet, test: FileSet | None) -> dict[str, Split]
     A validation split stands in for a missing test split, and otherwise joins the training split.
     With neither, a share of each class is held out as the test split.
     """
+    root, parts = main.root, _read_all_parts(data, main, test)
+    named = [split for part in parts for split in part.splits]
+    is_test = np.array(named, object) == tested_split(named)
+    if is_test.all():
+        raise UsageError(f"{root} holds no training examples; add a train split beside it.")
+    classes = [_class_name(label, root) for part in parts for label in part.labels]
+    classes = _settle_letter_case(classes, is_test, data, root)
+    inputs, columns = _without_ignored(_join_inputs(parts, data, root), parts, data, root)
+    if isinstance(data, OwnImages):
+        checks.check_brightness(inputs, is_test, data, root)
+
+    rows = distinct_rows(inputs, classes, is_test.tolist(), root)
+    inputs, is_test = inputs[rows], is_test[rows]
+    whole = Split(inputs, _number_classes([classes[row] for row in rows], is_test, root))
+    if is_held_out := not is_test.any():
+        is_test = _hold_out_of_each_class(whole, data.test_share)
+    masks = {"train": ~is_test, "test": is_test}
+    splits = {name: Split(inputs[mask], whole.labels[mask]) for name, mask in masks.items()}
+    checks.check_splits(splits, root, is_held_out=is_held_out)
+
+    if isinstance(data, OwnTraces):
+        checks.check_columns(whole, _sources(parts)[rows], columns, data, root)
+        if data.standardise is None:
+            checks.check_scale(splits["train"].inputs, root)
+        elif data.standardise:
+            _standardise(splits)
+    return splits
+
+
+def _read_all_parts(data: Own, main: FileSet, test: FileSet | None) -> list[Part]:
+    """Return the parts that hold examples. The first has training examples, if any has."""
     parts = list(_read_parts(main, data))
     if test:
         parts += [
@@ -42,37 +76,43 @@ def read_own(data: Own, main: FileSet, test: FileSet | None) -> dict[str, Split]
         ]
     if not (parts := [part for part in parts if len(part.labels)]):
         raise UsageError(f"{main.root} holds no examples; check the path under `data:`.")
-    # The columns are ordered as in the first part with training examples.
-    parts.sort(key=lambda part: {None, "train"}.isdisjoint(part.splits))
-    named = [split for part in parts for split in part.splits]
-    is_test = np.array(named, object) == tested_split(named)
-    if is_test.all():
-        raise UsageError(f"{main.root} holds no training examples; add a train split beside it.")
+    return sorted(parts, key=lambda part: {None, "train"}.isdisjoint(part.splits))
 
-    names = [_class_name(label, main.root) for part in parts for label in part.labels]
-    whole = Split(_join_inputs(parts, data, main.root), _number_classes(names, is_test, main.root))
-    if is_held_out := not is_test.any():
-        is_test = _hold_out(row_hashes(whole), whole.labels, data.test_share)
-        log.info(
-            "There is no test split, so %g%% of each class is held out.", 100 * data.test_share
-        )
+
+def _sources(parts: Sequence[Part]) -> NDArray[np.int64]:
+    """Return for each row a number that is the same within one split of one file."""
+    sources = [f"{index} {split}" for index, part in enumerate(parts) for split in part.splits]
+    return np.unique(sources, return_inverse=True)[1]
+
+
+def _without_ignored(
+    inputs: NDArray[Any], parts: Sequence[Part], data: Own, root: Path
+) -> tuple[NDArray[Any], Sequence[str]]:
+    """Return the inputs and the names of their columns, after checking `ignore:` and `keep:`.
+
+    The readers have left out what their files name. An array's columns are named here, as
+    `column 0`, `column 1` and so on.
+    """
+    names, columns = [name for part in parts for name in part.names], parts[0].columns
     if isinstance(data, OwnTraces):
-        # Each file or split may count its rows from the start again.
-        first = [row for row, split in enumerate(parts[0].splits) if split == parts[0].splits[0]]
-        check_columns(whole, first, parts[0].columns)
-        if data.standardise:
-            _standardise(whole.inputs, whole.inputs[~is_test])
-    rows = {"train": ~is_test, "test": is_test}
-    splits = {name: Split(whole.inputs[mask], whole.labels[mask]) for name, mask in rows.items()}
-    check_splits(splits, main.root, is_held_out=is_held_out)
-    return splits
+        if not columns:
+            numbered = [f"column {number}" for number in range(inputs.shape[1])]
+            ignored = listed(data.ignore, numbered)
+            inputs = inputs.compress([name not in ignored for name in numbered], axis=1)
+            columns = [name for name in numbered if name not in ignored]
+            check_latent([len(columns)], root)
+            names += numbered
+        check_listed("keep", data.keep, names, root)
+    check_listed("ignore", data.ignore, names, root)
+    return inputs, columns
 
 
-def _standardise(traces: NDArray[Any], train: NDArray[Any]) -> None:
-    """Shift and scale each column in place, to mean 0 and deviation 1 over the rows `train`."""
-    train = np.sort(train, axis=0)  # so that rounding does not depend on the order of the rows
+def _standardise(splits: dict[str, Split]) -> None:
+    """Shift and scale each column in place, to mean 0 and deviation 1 on the training split."""
+    train = np.sort(splits["train"].inputs, axis=0)  # so that rounding does not depend on the order
     mean, deviation = train.mean(0, dtype=np.float64), train.std(0, dtype=np.float64)
-    traces[:] = (traces - mean) / np.where(train[0] < train[-1], deviation, 1)
+    for traces, _ in splits.values():
+        traces[:] = (traces - mean) / np.where(train[0] < train[-1], deviation, 1)
 
 
 def _read_parts(found: FileSet, data: Own) -> Iterator[Part]:
@@ -80,8 +120,8 @@ def _read_parts(found: FileSet, data: Own) -> Iterator[Part]:
     if found.unused:
         unused = (path.relative_to(found.root) for path in found.unused)
         log.info("Files left out as not data (%d): %s.", len(found.unused), short_list(unused))
-    if found.files[0].suffix.lower() in PICTURES:
-        yield from read_folders(found)
+    if isinstance(data, OwnImages) and found.files[0].suffix.lower() in PICTURES:
+        yield from read_folders(found, data)
         return
     # Inside a folder, a file's name may tell its split. One that the task names itself is all the
     # data, whatever it is called.
@@ -97,7 +137,7 @@ def _read_parts(found: FileSet, data: Own) -> Iterator[Part]:
 
 
 def _join_inputs(parts: Sequence[Part], data: Own, root: Path) -> NDArray[Any]:
-    """Return the inputs of all parts as one array, of pixels or of float32 traces."""
+    """Return the inputs of all parts as one array: pixels, or traces in the first's columns."""
     if isinstance(data, OwnImages):
         return decode([picture for part in parts for picture in part.inputs], data, root)
     check_latent(sorted({len(part.inputs[0]) for part in parts}), root)
@@ -132,6 +172,29 @@ def _class_name(label: object, root: Path) -> str:
     return str(int(whole[1])) if whole else text
 
 
+def _settle_letter_case(
+    names: list[str], is_test: NDArray[np.bool_], data: Own, root: Path
+) -> list[str]:
+    """Return the names of the classes, with one spelling for those that are the same class.
+
+    `A` and `a` may well be two classes, as they are in EMNIST, so the task must say.
+    """
+    if data.match_case is False:
+        return [name.lower() for name in names]
+    spellings = defaultdict(list)
+    for name in sorted(set(compress(names, ~is_test))):
+        spellings[name.lower()].append(name)
+    similar = ["/".join(same) for same in spellings.values() if len(same) > 1]
+    if similar and not data.match_case:
+        raise UsageError(
+            f"{root} has classes that differ only in letter case ({short_list(similar)}); write "
+            "`match_case: false` under `data:` to join them, or `match_case: true` to keep both."
+        )
+    # The test split may spell a class in its own way.
+    only_spelling = {lower: same[0] for lower, same in spellings.items() if len(same) == 1}
+    return [only_spelling.get(name.lower(), name) for name in names]
+
+
 def _number_classes(names: list[str], is_test: NDArray[np.bool_], root: Path) -> NDArray[np.int64]:
     """Return each row's class number. Numeric names come first, by value, then the others."""
     counts = Counter(name for name, test in zip(names, is_test, strict=True) if not test)
@@ -146,33 +209,20 @@ def _number_classes(names: list[str], is_test: NDArray[np.bool_], root: Path) ->
     log.info("Classes: %s.", short_list((f"{name} ({counts[name]:,})" for name in order), 20))
     rare = (name for name in order if counts[name] < _FEW)
     warn_of(rare, f"These classes have fewer than {_FEW} examples: %s.")
-    numbers, spellings = {name: number for number, name in enumerate(order)}, defaultdict(list)
-    for name in order:
-        spellings[name.lower()].append(name)
-    # `A` and `a` may well be two classes, as they are in EMNIST.
-    similar = ("/".join(same) for same in spellings.values() if len(same) > 1)
-    warn_of(similar, "Classes that differ only in letter case are kept apart: %s.")
-    for name in sorted({*names} - {*numbers}):
-        if len(spellings[name.lower()]) != 1:
-            raise UsageError(
-                f"The class {name} of {root} is in the test split alone; "
-                "name it as in the training split, or remove it."
-            )
-        numbers[name] = numbers[spellings[name.lower()][0]]
+    numbers = {name: number for number, name in enumerate(order)}
+    if untrained := {*names} - {*numbers}:
+        raise UsageError(
+            f"The class {min(untrained)} of {root} is in the test split alone; "
+            "give it training examples of its own, under the same name, or remove it."
+        )
     return np.array([numbers[name] for name in names], np.int64)
 
 
-def _hold_out(
-    hashes: Sequence[bytes], labels: NDArray[np.int64], share: float
-) -> NDArray[np.bool_]:
-    """Return a mask that picks `share` of each class for the test split.
-
-    Rows are picked by their hashes, so their order does not matter and duplicates stay together.
-    """
-    by_class = defaultdict(set)
-    for key, label in zip(hashes, labels.tolist(), strict=True):
-        by_class[label].add(key)
-    held = set()
-    for keys in by_class.values():
-        held.update(sorted(keys)[: min(round(share * len(keys)), len(keys) - 1)])
+def _hold_out_of_each_class(whole: Split, share: float) -> NDArray[np.bool_]:
+    """Return a mask that picks `share` of each class for the test split."""
+    log.info("There is no test split, so %g%% of each class is held out.", 100 * share)
+    hashes, by_class = row_hashes(whole), defaultdict(list)
+    for key, label in zip(hashes, whole.labels.tolist(), strict=True):
+        by_class[label].append(key)
+    held = {key for keys in by_class.values() for key in hold_out(keys, share)}
     return np.array([key in held for key in hashes])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from consolibench.core.errors import UsageError
-from consolibench.family.own_data import short_list, warn_of
+from consolibench.family.own_data import short_list
 from consolibench.images.data.schemas import MAX_LATENT, Own
 
 MAX_BYTES = 1 << 33  # of decoded data
@@ -21,6 +21,7 @@ class Part(NamedTuple):
     labels: Sequence[Any]  # names or numbers
     splits: Sequence[str | None]  # for each: "train", "validation" or "test", if the file says
     columns: Sequence[str] = ()  # of the traces, if the file names them
+    names: Sequence[str] = ()  # of all columns or arrays of the file, used or not
 
 
 def find_label(names: Iterable[str], data: Own) -> str | None:
@@ -40,13 +41,27 @@ def find_split(names: Iterable[str]) -> str | None:
     return next((name for name in names if name.lower() == "split"), None)
 
 
-def listed(given: Iterable[object], names: Sequence[str], path: Path) -> set[str]:
-    """Return those of the `names` in a file that are `given` under `ignore:` or `keep:`."""
+def listed(given: Iterable[object], names: Sequence[str]) -> set[str]:
+    """Return those of the `names` that are `given` under `ignore:` or `keep:`."""
+    wanted = _wanted(given, names)
+    return {name for name in names if name.strip().lower() in wanted}
+
+
+def check_listed(key: str, given: Iterable[object], names: Sequence[str], root: Path) -> None:
+    """Refuse what is `given` under `key` but is none of the `names`: it may be misspelt."""
+    if absent := _wanted(given, names) - {name.strip().lower() for name in names}:
+        held = f" (it holds {short_list(dict.fromkeys(names))})" if names else ""
+        raise UsageError(
+            f"{root} has no column or array named {short_list(sorted(absent))}{held}; "
+            f"correct `{key}:` under `data:`."
+        )
+
+
+def _wanted(given: Iterable[object], names: Sequence[str]) -> set[str]:
+    """Return what is `given` in lower case. Commas separate names, unless they are part of one."""
     present = {name.strip().lower() for name in names}
     texts = [str(text).strip().lower() for text in given]
-    wanted = {n.strip() for text in texts for n in ([text] if text in present else text.split(","))}
-    warn_of(sorted(wanted - present), f"{path} has nothing by the name %s.")
-    return {name for name in names if name.strip().lower() in wanted}
+    return {n.strip() for text in texts for n in ([text] if text in present else text.split(","))}
 
 
 def no_label_error(path: Path, names: Iterable[str], data: Own) -> UsageError:

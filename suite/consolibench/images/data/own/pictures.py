@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_DEEP_WHITE = {"I": 65535, "F": 1}  # the usual white of the modes with 16 or 32 bits
+
 
 class Picture(NamedTuple):
     """An image that has not been decoded yet."""
@@ -42,7 +44,10 @@ def decode(pictures: Sequence[Picture], data: OwnImages, root: Path) -> NDArray[
         if max(size) > kept_side:
             size = _round_size(size, STRIDES[3], shrunk_side / max(size))
     check_size(len(pictures) * size[0] * size[1] * 3, root)
-    rgb = _map_images(pictures, lambda image, name: _fit(_to_rgb(image, data.white, name), size))
+    byte_white = _white_of_byte_files(pictures, data.white, root)
+    rgb = _map_images(
+        pictures, lambda image, name: _fit(_to_rgb(image, data.white, byte_white, name), size)
+    )
     pixels = np.fromiter(map(np.asarray, rgb), (np.uint8, (size[1], size[0], 3)), len(pictures))
 
     is_grey = shape[2] == 1 if shape else all((row == row[..., :1]).all() for row in pixels)
@@ -66,6 +71,20 @@ def to_bytes(pixels: NDArray[Any], white: float | None, usual: int, name: str) -
     if pixels.dtype == np.uint8 and (white or usual) == 255:
         return pixels
     return np.asarray(np.rint(pixels * np.float32(255 / (white or usual))).clip(0, 255), np.uint8)
+
+
+def _white_of_byte_files(pictures: Sequence[Picture], white: float | None, root: Path) -> float:
+    """Return a white pixel of 8-bit files. `white` is theirs if it can mean nothing else."""
+    if white is None or any(isinstance(picture.content, np.ndarray) for picture in pictures):
+        return 255
+    if any(_map_images(pictures, lambda image, _: image.mode[0] in _DEEP_WHITE)):
+        return 255
+    if white > 255:
+        raise UsageError(
+            f"The images of {root} are read with 8 bits, as 16-bit colour is too, so none can "
+            f"reach `white: {white:g}`; give a value up to 255, or save them as arrays in .npz."
+        )
+    return white
 
 
 def _map_images(
@@ -103,14 +122,17 @@ def _upright_size(image: Image.Image, name: str) -> tuple[int, int]:
     return image.size[::-1] if is_turned else image.size
 
 
-def _to_rgb(image: Image.Image, white: float | None, name: str) -> Image.Image:
+def _to_rgb(image: Image.Image, white: float | None, byte_white: float, name: str) -> Image.Image:
     """Convert to RGB as a viewer would: upright, and on white where it is transparent."""
     image = ImageOps.exif_transpose(image)
-    if usual := {"I": 65535, "F": 1}.get(image.mode[0]):  # `convert` would clip these
+    if usual := _DEEP_WHITE.get(image.mode[0]):  # `convert` would clip these
         image = Image.fromarray(to_bytes(np.asarray(image), white, usual, name))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    image = image.convert("RGB")
+    if byte_white == 255:
+        return image
+    return Image.fromarray(to_bytes(np.asarray(image), byte_white, 255, name))
 
 
 def _fit(image: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -37,7 +37,7 @@ _INPUTS = {"x", "data", "image", "images", "img", "imgs", "traces", "features", 
 _Folders = dict[Path, tuple[str, ...]]  # for each picture, the folders above it, outermost first
 
 
-def read_folders(found: FileSet) -> Iterator[Part]:
+def read_folders(found: FileSet, data: OwnImages) -> Iterator[Part]:
     """Read pictures in `CLASS/…/picture`, or the same under `train`, `test` and `validation`."""
     paths = _unwrap({path: path.relative_to(found.root).parts[:-1] for path in found.files})
     # `train` may be a class, beside `truck`. It is a split only if it holds folders.
@@ -60,13 +60,25 @@ def read_folders(found: FileSet) -> Iterator[Part]:
     for split, pictures in by_split.items():
         if all(folders[1:] for folders in pictures.values()):
             pictures = {path: folders for path, folders in _unwrap(pictures).items() if folders}
-        labels = [folders[0] for folders in pictures.values()]
-        warn_of(
-            sorted({*labels} - {folders[0] for folders in pictures.values() if not folders[1:]}),
-            "These are taken as classes, though they hold only folders: %s. If they are not, "
-            "name the folder that holds the classes.",
-        )
+        if data.class_folder is None:
+            _refuse_nested_classes(pictures, found.root)
+        level = -1 if data.class_folder == "inner" else 0
+        labels = [folders[level] for folders in pictures.values()]
         yield Part([Picture(str(path), path) for path in pictures], labels, [split] * len(labels))
+
+
+def _refuse_nested_classes(pictures: _Folders, root: Path) -> None:
+    """Refuse a folder that holds several folders and no picture, since either may be the class."""
+    inner = defaultdict(set)
+    for outer, *below in pictures.values():
+        inner[outer].add(below[-1] if below else None)
+    for outer, names in sorted(inner.items()):
+        if None not in names and len(names) > 1:
+            raise UsageError(
+                f"In {root}, {outer} holds only folders ({short_list(sorted(map(str, names)))}); "
+                f"write `class_folder: outer` under `data:` if {outer} is a class, or "
+                "`class_folder: inner` if they are."
+            )
 
 
 def _unwrap(paths: _Folders) -> _Folders:
@@ -87,7 +99,7 @@ def read_parquet(path: Path, data: Own) -> list[Part]:
     names = file.schema_arrow.names
     if (label := find_label(names, data)) is None:
         raise no_label_error(path, names, data)
-    kept = {*names} - listed(data.ignore, names, path)
+    kept = {*names} - listed(data.ignore, names)
     encoded = [f.name for f in file.schema_arrow if "binary" in str(f.type) and f.name in kept]
     used = [_find_inputs(encoded, path), label, *filter(None, [find_split(names)])]
     _report(path, used, kept)
@@ -99,7 +111,7 @@ def read_parquet(path: Path, data: Own) -> list[Part]:
             raise UsageError(f"There is no image in {name}; store the images' bytes in the file.")
         pictures.append(Picture(name, content))
         splits.append(parse_split(named[0][row], f"Row {row} of {path}") if named else None)
-    return [Part(pictures, labels, splits)]
+    return [Part(pictures, labels, splits, names=names)]
 
 
 def read_npz(path: Path, data: Own) -> list[Part]:
@@ -108,7 +120,7 @@ def read_npz(path: Path, data: Own) -> list[Part]:
         check_size(sum(member.file_size for member in archive.infolist()), path)
     data = data.model_copy(update={"label": data.label and without_split(data.label)})
     with np.load(path) as arrays:
-        kept = {*arrays} - listed(data.ignore, list(arrays), path)
+        kept = {*arrays} - listed(data.ignore, list(arrays))
         by_split: dict[str | None, dict[str, str]] = defaultdict(dict)
         for key in filter(kept.__contains__, arrays):
             by_split[split_in_name(key)][without_split(key)] = key
@@ -155,7 +167,7 @@ def _from_arrays(arrays: Any, keys: list[str], split: str | None, path: Path, da
     labels, *named = (column.tolist() for column in columns)
     splits = [parse_split(value, str(path)) for value in named[0]] if named else None
     examples = _examples(inputs, f"{keys[0]} in {path}", data)
-    return Part(examples, labels, splits or [split] * len(labels))
+    return Part(examples, labels, splits or [split] * len(labels), names=list(arrays))
 
 
 def _report(path: Path, used: list[str], kept: set[str]) -> None:

@@ -84,28 +84,43 @@ def _read_table(path: Path, file: TextIO, data: OwnTraces) -> Part:
         labels.append(cells[label])
         splits.append(None if split is None else parse_split(cells[split], where))
     log.info("Used from %s: %d columns, and the classes in %s.", path, len(features), header[label])
-    return Part(traces, labels, splits, [header[i] for i in features])
+    return Part(traces, labels, splits, [header[i] for i in features], header)
 
 
 def _choose_features(
     names: dict[int, str], sample: list[list[str]], path: Path, data: OwnTraces
 ) -> list[int]:
     """Return the places of the columns that make up a trace, and name those that are left out."""
-    ignored, kept = (listed(given, [*names.values()], path) for given in (data.ignore, data.keep))
+    ignored, kept = (listed(given, [*names.values()]) for given in (data.ignore, data.keep))
     features, left_out = [], []
     for i, name in names.items():
-        # An index with fractions is measured, as a refractive index is.
-        values = (_number(cells[i]) for cells in sample if i < len(cells))
-        is_measured = name.lower().endswith("index") and any(value % 1 > 0 for value in values)
         if name in ignored:
             continue
-        if name in kept or is_measured or not (_ROW_NAME.fullmatch(name) or is_label(name)):
+        values = [_number(cells[i]) for cells in sample if i < len(cells)]
+        if name in kept or _is_feature(name, values, path):
             features.append(i)
         elif name:
             left_out.append(name)
     check_latent([len(features)], path)
     warn_of(left_out, f"Left out of {path} as names of rows or classes, unless under `keep:`: %s.")
     return features
+
+
+def _is_feature(name: str, values: list[float], path: Path) -> bool:
+    """Return whether a column is a feature, by its name and its first values."""
+    if not _ROW_NAME.fullmatch(name):
+        return not is_label(name)
+    if not name.lower().endswith("index"):
+        return False
+    # An index with fractions is measured, as a refractive index is. One that repeats may be.
+    if any(value % 1 > 0 for value in values):
+        return True
+    if name.lower() != "index" and np.isfinite(values).all() and len({*values}) < len(values):
+        raise UsageError(
+            f"In {path}, {name} may name the rows or be measured; list it under `data:` as "
+            "`ignore:`, or as `keep:` if it is a true feature."
+        )
+    return False
 
 
 def _find_header(path: Path, file: TextIO, data: OwnTraces) -> tuple[int, str, list[str]]:
