@@ -4,10 +4,10 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from html.entities import codepoint2name
 from typing import NamedTuple
 
 from consolibench.board.render.cells import METHOD, SCORE, CellColumn, TableCells
+from consolibench.board.render.latex_text import characters, escape
 from consolibench.board.render.notes import version_notes
 from consolibench.board.tables import Row, Table
 from consolibench.catalogue import lookup
@@ -29,22 +29,6 @@ _WIDTHS = {
     **dict.fromkeys(" -fijl.,:;'![]|", 0.32),
     **dict.fromkeys("ABCDEFGHKLNOPQRSTUVXYZw+=±<>&", 0.78),
 }
-_ESCAPES = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "#$%&_{}"},
-        **{character: f"{{{character}}}" for character in "[]*`"},  # or \\ takes them as options
-        **{letter: f"$\\{codepoint2name[ord(letter)]}$" for letter in "αβγδεζηθικλμνξπρστυφχψω"},
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "≈": r"$\approx$",
-        "–": "--",
-    }
-)
 
 
 class _Fit(NamedTuple):
@@ -60,18 +44,18 @@ def table_as_latex(table: Table, cells: TableCells) -> str:
     caption = " ".join(filter(None, [f"{cells.title}.", *cells.notes, bold_note]))
     size, name_width = _fit(cells, caption)
     alignments = ["r" if column.numeric else "l" for column in columns]
-    texts = [[_escape(str(cell)) for cell in column.cells] for column in columns]
+    texts = [[escape(str(cell)) for cell in column.cells] for column in columns]
     for n, column in enumerate(columns):
         if column.key == METHOD and name_width:
             box = rf"\parbox[t]{{{name_width}pt}}"
             texts[n] = [rf"{box}{{\raggedright {_breakable(str(c))}\strut}}" for c in column.cells]
         for index in best if column.key == SCORE else ():
             mean, plus_minus, margin = column.cells[index].text.partition(" ± ")
-            texts[n][index] = rf"\textbf{{{_escape(mean)}}}{_escape(plus_minus + margin)}"
+            texts[n][index] = rf"\textbf{{{escape(mean)}}}{escape(plus_minus + margin)}"
 
     headings = [column.stacked_heading for column in columns]
     depth = max(map(len, headings))
-    heads = [[""] * (depth - len(lines)) + [_escape(line) for line in lines] for lines in headings]
+    heads = [[""] * (depth - len(lines)) + [escape(line) for line in lines] for lines in headings]
     rows = _aligned([head + body for head, body in zip(heads, texts, strict=True)], alignments)
     return "\n".join(
         [
@@ -187,11 +171,9 @@ def _label(title: str) -> str:
 def _breakable(text: str) -> str:
     """Escape a text, and let its long words break, since TeX would run them into the margin."""
     words = (
-        r"\hspace{0pt}".join(map(_escape, word)) if len(word) > _LONG_WORD else _escape(word)
+        r"\hspace{0pt}".join(map(escape, characters(word)))
+        if len(word) > _LONG_WORD
+        else escape(word)
         for word in text.split(" ")
     )
     return " ".join(words)
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "$-$", text.translate(_ESCAPES))
