@@ -1,5 +1,7 @@
 """The tests of all pairs, and simulations of how often they and the intervals err."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -7,7 +9,7 @@ from scipy.special import ndtr
 from consolibench.metrics.ranks import holm, surely_above
 from consolibench.metrics.samples import Sample
 
-TRIALS, ITEMS = 1000, 200
+TRIALS, ITEMS = 3000, 200
 # The SDs of what a seed adds to a method, and of what suits a method in an item.
 NOISES = {"seeds": (0.3, 0), "items": (0, 0.7), "both": (0.1, 0.3)}
 
@@ -29,8 +31,12 @@ def contest(generator, skills, seeds, noise):
 
 
 def test_holm_stops_at_the_first_that_it_cannot_reject():
-    assert holm(np.array([0.04, 0.012, 0.02, 0.024])).tolist() == [False, True, False, False]
-    assert holm(np.array([0.04, 0.012, 0.016, 0.024])).all()
+    def rejected(*p):
+        return holm(lambda alpha: np.array(p) <= alpha, len(p)).tolist()
+
+    assert rejected(0.04, 0.012, 0.02, 0.024) == [False, True, False, False]
+    assert rejected(0.04, 0.012, 0.016, 0.024) == [True] * 4
+    assert rejected() == []
 
 
 def test_two_methods_differ_just_where_their_interval_excludes_zero():
@@ -50,6 +56,19 @@ def test_steady_scores_differ_unless_they_are_the_same_or_share_one_seed():
     assert np.argwhere(surely_above([low, high, low, apart])).tolist() == [[1, 0], [1, 2]]
 
 
+def test_methods_that_draw_nothing_are_told_apart_by_their_items_with_two_seeds():
+    full, evicting = (sample([np.arange(32) < right] * 2) for right in (21, 14))
+    assert surely_above([full, evicting]).tolist() == [[False, True], [False, False]]
+
+
+def test_two_seeds_that_give_the_same_difference_by_chance_do_not_make_it_certain():
+    def right(*counts):
+        return sample([np.arange(200) < count for count in counts])
+
+    assert surely_above([right(140, 140), right(133, 133), right(133, 133)]).any()
+    assert not surely_above([right(140, 141), right(133, 134), right(133, 134)]).any()
+
+
 def test_over_tasks_the_variances_of_the_items_add():
     generator = np.random.default_rng(0)
     a, b = generator.normal(0, 1, 2000), generator.normal(5, 3, 500)
@@ -57,8 +76,13 @@ def test_over_tasks_the_variances_of_the_items_add():
     assert items.var() / len(items) == pytest.approx((a.var() / 2000 + b.var() / 500) / 4)
 
 
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("seeds", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in (3, 10))])
+@pytest.mark.parametrize(
+    ("seeds", "noise"),
+    [
+        pytest.param(*case, marks=[] if case == (5, "seeds") else pytest.mark.slow)
+        for case in product([2, 3, 5, 10], NOISES)
+    ],
+)
 def test_intervals_cover_and_equal_methods_are_seldom_called_different(seeds, noise):
     generator, noise = np.random.default_rng(seeds), NOISES[noise]
     truth = ndtr(0.2 / np.linalg.norm([1, 0.1, *noise, 0.5])) - 0.5
@@ -69,6 +93,4 @@ def test_intervals_cover_and_equal_methods_are_seldom_called_different(seeds, no
         covered += abs(mean - truth) <= margin
         mistaken += surely_above(equals).any()
     assert covered / TRIALS >= 0.95
-    # With five seeds and no noise but theirs, Satterthwaite's approximation is too bold in the far
-    # tail that Holm's correction reads. docs/boards.md gives the figure.
-    assert mistaken / TRIALS <= (0.09 if (seeds, noise) == (5, NOISES["seeds"]) else 0.05)
+    assert mistaken / TRIALS <= 0.05

@@ -1,6 +1,5 @@
 """Means with their 95% confidence intervals. S is the number of seeds, and n of test items."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,14 +9,39 @@ from scipy.special import stdtrit
 
 from consolibench.metrics.arrays import Floats
 
-SATTERTHWAITE_SEEDS = 5
-
 
 class Estimate(NamedTuple):
-    """A mean and the half-width of its 95% interval, which a single seed does not have."""
+    """A mean and the half-width of its 95% interval, which a single seed does not have.
+
+    The margin is exactly zero if nothing varied.
+    """
 
     mean: float
     margin: float | None
+
+
+class Spread(NamedTuple):
+    """What the interval of a paired difference rests on. Arrays hold many differences at once."""
+
+    of_seeds: ArrayLike  # a = var(seed means) / S
+    of_items: ArrayLike  # b = var(item means) / n
+    seeds: ArrayLike  # S
+    items: ArrayLike  # n
+    is_random: ArrayLike  # whether the seed changes either of the two scores
+
+    def margin(self, level: float) -> Floats:
+        """Return the interval's half-width, √(t²·a + u²·b) (Banerjee, 1961).
+
+        t and u are Student's quantiles on S − 1 and n − 1 degrees of freedom. Since each term has
+        its own, this holds whatever their ratio, and however few the seeds.
+
+        Counts of right answers can give every seed the same difference by chance. So where the
+        seed matters, a is at least what it would be if the seed changed one item: b / (n S).
+        """
+        seeds, items = np.maximum(self.seeds, 2), np.maximum(self.items, 2)
+        least = np.where(self.is_random, self.of_items / (items * seeds), 0)
+        t, u = (stdtrit(count - 1, (1 + level) / 2) for count in (seeds, items))
+        return np.asarray(np.sqrt(t**2 * np.maximum(self.of_seeds, least) + u**2 * self.of_items))
 
 
 def mean_interval(values: ArrayLike) -> Estimate:
@@ -28,35 +52,24 @@ def mean_interval(values: ArrayLike) -> Estimate:
     return paired_interval(values, item_means=[])
 
 
-def paired_interval(seed_means: ArrayLike, item_means: ArrayLike, level: float = 0.95) -> Estimate:
+def paired_interval(
+    seed_means: ArrayLike, item_means: ArrayLike, level: float = 0.95, *, is_random: bool = False
+) -> Estimate:
     """Return the mean and interval of a difference that is paired by seed and by test item.
 
     `seed_means` (S,) averages the difference over the items, and `item_means` (n,) over the seeds.
-
-    SE² = var(seed means) / S + var(item means) / n, with t on `degrees_of_freedom`. The second term
-    is what another test set would change. Without items it is left out.
+    The items say what another test set would change. `Spread` has the formula.
     """
     seeds, items = np.asarray(seed_means, float), np.asarray(item_means, float)
     if len(seeds) < 2:
         return Estimate(float(seeds.mean()), None)
-    of_seeds, of_items = (x.var(ddof=1) / len(x) if len(x) > 1 else 0.0 for x in (seeds, items))
-    freedom = degrees_of_freedom(of_seeds, of_items, len(seeds), len(items))
-    t = float(stdtrit(freedom, (1 + level) / 2))
-    return Estimate(float(seeds.mean()), t * math.sqrt(of_seeds + of_items))
+    spread = Spread(_squared_error(seeds), _squared_error(items), len(seeds), len(items), is_random)
+    return Estimate(float(seeds.mean()), float(spread.margin(level)))
 
 
-def degrees_of_freedom(of_seeds: ArrayLike, of_items: ArrayLike, seeds: int, items: int) -> Floats:
-    """Return the degrees of freedom of SE² = a + b, for the terms a `of_seeds` and b `of_items`.
-
-    From five seeds on it is (a + b)² / (a² / (S − 1) + b² / (n − 1)), after "An Approximate
-    Distribution of Estimates of Variance Components" (Satterthwaite, 1946). With fewer, a is so
-    uncertain that this covers too little, and it is S − 1.
-    """
-    a, b = np.asarray(of_seeds, float), np.asarray(of_items, float)
-    if seeds < SATTERTHWAITE_SEEDS or items < 2:
-        return np.full(a.shape, seeds - 1.0)
-    share = np.divide(a, a + b, out=np.ones_like(a), where=a + b > 0)
-    return np.asarray(1 / (share**2 / (seeds - 1) + (1 - share) ** 2 / (items - 1)))
+def _squared_error(values: Floats) -> float:
+    """Return var(values) / n. Shifting by the first makes it exactly zero if all are equal."""
+    return float((values - values[0]).var(ddof=1)) / len(values) if len(values) > 1 else 0.0
 
 
 def jackknife_interval(statistic: Callable[[Floats], float], by_seed: Floats) -> Estimate:

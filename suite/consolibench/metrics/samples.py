@@ -79,4 +79,5 @@ class Sample:
             return None
         ours, theirs = self.by_item(seeds), other.by_item(seeds)
         by_item = ours - theirs if len(ours) == len(theirs) else np.zeros(0)
-        return paired_interval(self.on(seeds) - other.on(seeds), by_item, level)
+        a, b = self.on(seeds), other.on(seeds)
+        return paired_interval(a - b, by_item, level, is_random=bool(np.ptp(a) or np.ptp(b)))
