@@ -286,3 +286,41 @@ for LEVEL in (2.0, "high"):
     assert good == "ok None"
     assert bad.endswith(f"(script.py, line {line})")
     assert Path("count.txt").read_text() == "top level\n"
+
+
+SETTINGS = """
+from dataclasses import dataclass
+import random
+
+@dataclass
+class Config:
+    level: float = 2.0
+
+config = Config()
+OPTIONS = dict(level=2.0)
+DRAWN, CACHE = random.random(), dict()
+
+def level():
+    CACHE["asked"] = True
+    return min(config.level, OPTIONS["level"])
+"""
+
+
+@pytest.mark.parametrize("change", ["config.level = 0.5", "OPTIONS['level'] = 0.5"])
+def test_an_object_of_an_imported_module_that_was_changed_is_refused(notebook, write, change):
+    write("settings.py", SETTINGS)
+    imports = f"{IMPORTS}import settings\nfrom settings import config, OPTIONS\nsettings.level()"
+    probe = notebook(imports, PROBE.format("settings.level()"), "Probe")
+    assert method_of_class(probe).name == "probe"
+    notebook(change)
+    with pytest.raises(UsageError, match=rf"settings\.{change[:6]}S? is no longer"):
+        method_of_class(probe)
+
+
+def test_a_subclass_of_a_patched_baseline_is_refused(notebook, monkeypatch):
+    cell = "from consolibench.baselines.vision.refiner import Refiner\nclass Sub(Refiner): pass"
+    subclass = notebook(cell, "Sub")
+    assert method_of_class(subclass).name == "sub"
+    monkeypatch.setattr(Refiner, "fit", lambda self, memory: None)
+    with pytest.raises(UsageError, match="Refiner is no longer"):
+        method_of_class(subclass)

@@ -108,3 +108,14 @@ def test_a_mistake_names_its_cause(ask, options, message):
 def test_a_wrong_declaration_is_refused(ask, write_method, fields, message):
     with pytest.raises(UsageError, match=message):
         ask(write_method(fields=fields))
+
+
+@pytest.mark.parametrize("line", ['lables = "all"', 'Labels = "all"', 'label: str = "all"'])
+def test_a_misspelt_declaration_is_refused(ask, write_method, line):
+    with pytest.raises(UsageError, match="did you mean labels"):
+        ask(write_method(fields=line))
+
+
+def test_an_attribute_that_the_method_uses_may_resemble_a_declaration(ask, write_method):
+    (request,) = ask(write_method(fields="label = 3", fit="print(self.label)"))
+    assert request.declarations["labels"] == "A"

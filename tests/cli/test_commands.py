@@ -147,3 +147,9 @@ def test_ui_serves_the_runs_on_localhost(bench, runs):
             assert b"consolibench/digits" in page
         finally:
             os.killpg(server.pid, signal.SIGKILL)
+
+
+def test_a_failure_in_a_sweep_names_its_setting(bench, write_method):
+    method = write_method(fields="rate: int = 1", fit="1 / self.rate")
+    line = "run --task digits --protocol quick --seeds 1 --no-track --set rate=0,1 --method"
+    assert "mine rate=0 failed on digits" in bench(line, method, code=1).stderr

@@ -48,7 +48,7 @@ class Release:
         with caplog.at_level(logging.WARNING):
             rows = self.program.read_the_boards()
         # The readers of data may give advice, but no record may be skipped.
-        assert [r.message for r in caplog.records if ".data." not in r.name] == []
+        assert [r.message for r in caplog.records if ".data" not in r.name] == []
         for then in self.expected["rows"]:
             own = {name: then[name] for name in OWN_FIELDS.split()}
             (now,) = (row for row in rows if holds(row, own))
@@ -96,6 +96,7 @@ def test_every_row_is_on_the_board_with_its_numbers(release, caplog):
     release.assert_the_boards_are_whole(caplog)
 
 
+@pytest.mark.slow
 @of(*RELEASES)
 def test_the_methods_run_again_and_give_their_numbers(release):
     for record, saved in release.runs(force=True):
@@ -120,7 +121,9 @@ def test_runs_are_found_finished_unless_their_family_has_changed(release, caplog
     reword("loud.py", "Keeps the slots", "Holds the slots")
     reword("scaled.py", "cache: Layout", "cache")
     release.assert_the_boards_are_whole(caplog)
-    release.program.RUNS[:] = [run for run in release.program.RUNS if "clouds.yaml" not in run["task"]]
+    release.program.RUNS[:] = [
+        run for run in release.program.RUNS if "clouds.yaml" not in run["task"]
+    ]
     records = [r for r in release.program.run_everything() if r["family"] != "continual"]
     assert {record["family"] for record in records} == {"language", "vision"}
     for record in records:

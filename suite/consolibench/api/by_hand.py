@@ -18,9 +18,9 @@ from consolibench.core.devices import require_device
 from consolibench.core.errors import UsageError
 from consolibench.core.generators import generators_kept
 from consolibench.core.workspace import Workspace
-from consolibench.execution.planning import Graph, on_device
+from consolibench.execution.planning import on_device
 from consolibench.execution.pool import available_cores
-from consolibench.execution.schedule import ProgressListener, schedule
+from consolibench.execution.schedule import LocalGraph, ProgressListener, schedule
 from consolibench.family.plan import Job, Request, Stage
 from consolibench.family.registry import load_family
 from consolibench.family.task import Task
@@ -164,7 +164,7 @@ def _prepared_job(request: Request, data_dir: str | Path | None, device: str) ->
     workspace, family = Workspace.locate(data_dir=data_dir), load_family(request.task.family)
     (job,) = family.plan(on_device(request, device), workspace)
     family.max_parallel_jobs(job)  # raises if not even one job fits in memory
-    if (graph := Graph([], job.needs)).items:
+    if (graph := LocalGraph([], job.needs)).items:
         workspace.require_cache()
         with closing(schedule(graph, available_cores(), ProgressListener())) as work:
             for index, result in work:

@@ -34,7 +34,10 @@ def method_of_class(cls: type) -> MethodSpec:
     definition = find_definition(cls)
     beside = [] if definition.text.is_cell else [Path(definition.origin).resolve().parent]
     folders = [*beside, *private_folders()]
-    method = _method_file(definition, folders) or _written_method(cls, folders)
+    method = _method_file(definition, folders)
+    if method is None:
+        script = Path() if definition.text.is_cell else Path(definition.origin)
+        method = replace(_written_method(cls, folders), script=str(script.resolve()))
     require_unchanged_imports(method.code.source)
     return method
 

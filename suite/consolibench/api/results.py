@@ -10,6 +10,7 @@ from consolibench.api.arguments import (
 from consolibench.board.leaderboard import build_leaderboard
 from consolibench.board.load import StoredRun, read_results
 from consolibench.catalogue import lookup
+from consolibench.catalogue.names import Names
 from consolibench.catalogue.references import split_references
 from consolibench.core.errors import unknown
 from consolibench.core.workspace import Workspace
@@ -89,7 +90,7 @@ def records_frame(
     families = {name.lower() for name in references} & {*FAMILIES}
     known = list(dict.fromkeys([*lookup.task_files(), *sorted(RunStore(workspace.out).tasks())]))
     named = [
-        reference if reference in known else lookup.find_task(reference, known).name
+        reference if reference in known else Names(workspace.out).task(reference, known).name
         for reference in references
         if reference.lower() not in families
     ]

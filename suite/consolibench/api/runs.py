@@ -8,6 +8,7 @@ from consolibench.api.arguments import Methods, References, checked, methods_of,
 from consolibench.catalogue.ablations import asked_for, with_ablations
 from consolibench.catalogue.references import split_references
 from consolibench.catalogue.requests import build_requests
+from consolibench.catalogue.validation import validation_requests
 from consolibench.core.workspace import Workspace
 from consolibench.execution.container.config import Limits
 from consolibench.execution.perform import IN_PROCESS
@@ -80,7 +81,7 @@ def run(
     workspace = Workspace.locate(out, data_dir)
     host = Limits(memory, time_limit) if container else IN_PROCESS
     records = execute(
-        with_ablations(requests),
+        [*with_ablations(requests), *validation_requests(requests)],
         workspace,
         jobs=jobs,
         force=force,
@@ -89,4 +90,5 @@ def run(
         device=device,
         debug=debug,
     )
-    return [record.model_dump(mode="json") for record in asked_for(records, requests)]
+    asked = asked_for(records, requests, workspace.out)
+    return [record.model_dump(mode="json") for record in asked]

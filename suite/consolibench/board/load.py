@@ -16,6 +16,7 @@ from consolibench.core.workspace import Workspace, here_and_bundled
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.parsing.methods import MethodSpec
 from consolibench.records.entries import Origin, entry_key, format_settings
+from consolibench.records.inputs import as_earlier_if_edited
 from consolibench.records.record import Record, Run
 from consolibench.records.store import RunFiles, RunStore
 
@@ -41,7 +42,7 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
     hashes, found = CodeHashes(), dict[tuple[str, int], StoredRun]()
     for task in tasks:
         # Read the user's runs first: their copies of the source identify records of version 0.1.0.
-        own = own_runs(workspace, task, hashes)
+        own = _latest_of_each(own_runs(workspace, task, hashes))
         published = list(_published_runs(task, hashes))
         covered = set(map(_method_and_table, published))
         claimed = [
@@ -63,9 +64,21 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
     return list(found.values())
 
 
-def own_runs(workspace: Workspace, task: str, hashes: CodeHashes) -> list[StoredRun]:
-    """Return the runs on a task in the user's folder of runs, but for those that failed."""
-    return [StoredRun(*result) for result in _valid_runs(RunStore(workspace.out), task, hashes)]
+def own_runs(
+    workspace: Workspace, task: str, hashes: CodeHashes, *, with_failed: bool = False
+) -> list[StoredRun]:
+    """Return the runs on a task in the user's folder of runs."""
+    runs = _valid_runs(RunStore(workspace.out), task, hashes, with_failed=with_failed)
+    return [StoredRun(*run) for run in runs]
+
+
+def _latest_of_each(runs: list[StoredRun]) -> list[StoredRun]:
+    """Return each run once. It was done twice if a file that its method read had gone."""
+    latest: dict[tuple[str, int], StoredRun] = {}
+    for run in runs:
+        first = latest.setdefault(key := _run_key(run), run)
+        latest[key] = max(first, run, key=lambda each: each.record.finished)
+    return list(latest.values())
 
 
 def submitted_runs(
@@ -77,8 +90,8 @@ def submitted_runs(
     method, stale, expected = submission.method, False, _submitted_entries(submission.method)
     codes = {code for _, _, code, _, _ in expected}
     for record, files in runs:
-        code, declared = record.provenance.method_version, record.declarations | {"ablation": None}
-        found = record.family, record.method, code, record.params, declared
+        code = record.provenance.method_version
+        found = record.family, record.method, code, record.params, _all_declarations(record)
         if code not in codes:
             stale = True
         elif found in expected and _is_well_filed(record, files) and _keeps_task_settings(record):
@@ -93,6 +106,12 @@ def submitted_runs(
             method.name,
             method.name,
         )
+
+
+def _all_declarations(record: Record) -> dict[str, object]:
+    """Return a record's declarations but for its ablation, with the defaults of any it lacks."""
+    declared = load_family(record.family).declarations_type.model_validate(record.declarations)
+    return declared.model_dump(mode="json") | {"ablation": None}
 
 
 def _submitted_entries(method: MethodSpec) -> list[tuple[str, str, str, object, object]]:
@@ -124,16 +143,16 @@ def is_baseline(record: Run) -> bool:
 
 
 def _valid_runs(
-    store: RunStore, task: str, hashes: CodeHashes
+    store: RunStore, task: str, hashes: CodeHashes, *, with_failed: bool = False
 ) -> Iterator[tuple[Record, RunFiles]]:
     """Yield the runs that a board can use. Warn of the others, so that none breaks the board."""
     # The order decides ties and the rows of a figure's CSV, so it must not depend on the layout.
-    runs = sorted(store.results(task), key=lambda run: f"{run[0].method}/{run[0].id}")
-    for record, files in runs:
+    runs = store.records(task) if with_failed else store.results(task)
+    for record, files in sorted(runs, key=lambda run: f"{run[0].method}/{run[0].id}"):
         if problem := _problem(record):
             log.warning("Skipped %s, %s.", printable(str(files.path)), printable(problem))
         else:
-            yield hashes.fill_in(record, files), files
+            yield as_earlier_if_edited(hashes.fill_in(record, files), files), files
 
 
 def _problem(record: Record) -> str | None:

@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from consolibench.catalogue import lookup
+from consolibench.catalogue.present import Present
 from consolibench.catalogue.requests import TASK_PREFIX, applicable, combinations, default_settings
 from consolibench.core.errors import UsageError
+from consolibench.core.workspace import expand_user
 from consolibench.family.claims import RunSpec
 from consolibench.family.task import Task
 from consolibench.parsing.methods import MethodSpec, read_method
@@ -36,24 +39,24 @@ class Invocation:
     """The options of the user's command, which the commands that we suggest must repeat."""
 
     tasks: Sequence[str] = ()
-    methods: Sequence[str] = ()
     seeds: int | None = None
     seed: int | None = None
     out: Path = Path("runs")
     data_dir: str | None = None
+    is_public: bool = False  # whether the commands may name nothing outside the working folder
 
     def command(self, missing: MissingRuns, record: Record) -> str:
         """Return the `bench run` command for the `missing` runs of the table that has `record`."""
         changed = {TASK_PREFIX + name: [value] for name, value in record.task_params.items()}
-        methods = (self._method_argument(name, record.family) for name in missing.method.split(","))
-        tasks = ",".join(missing.tasks) or self._task_argument(record)
+        methods = [self._method_argument(name, record.family) for name in missing.method.split(",")]
+        tasks = ",".join(map(self._task_argument, missing.tasks or [record.task]))
         invocation = replace(self, seeds=missing.seeds, seed=None) if missing.seeds else self
         settings = changed | dict(missing.settings)
         return invocation._run_command(",".join(methods), tasks, record.protocol, settings)
 
-    def every_baseline(self, task: str, protocol: str) -> str:
+    def every_baseline(self, task: str, protocol: str, settings: Settings | None = None) -> str:
         """Return the command that runs all the baselines on a task."""
-        return self._run_command("all", task, protocol, {})
+        return self._run_command("all", self._task_argument(task), protocol, settings or {})
 
     def commands_for(self, needed: Iterable[RunSpec], protocol: str) -> list[str]:
         """Return commands for all the `needed` runs, joining methods and tasks where possible."""
@@ -70,7 +73,7 @@ class Invocation:
 
     def plot_command(self, record: Record) -> str:
         """Return the `bench plot` command for the table that has `record`."""
-        options = _table_options(self._task_argument(record), record.protocol)
+        options = _table_options(self._task_argument(record.task), record.protocol)
         fixed = {k: v for k, v in record.task_params.items() if k not in record.task_sweep}
         options += [("--set", setting) for setting in format_settings(fixed, TASK_PREFIX)]
         return _command_line("plot", [*options, self._out_option])
@@ -80,32 +83,50 @@ class Invocation:
         for name, values in settings.items():
             options.append(("--set", f"{name}={','.join(map(format_value, values))}"))
         options += [("--seeds", self.seeds), ("--seed", self.seed), self._out_option]
-        return _command_line("run", [*options, ("--data-dir", self.data_dir)])
+        options.append(("--data-dir", None if self.is_public else self.data_dir))
+        return _command_line("run", options)
 
     @property
     def _out_option(self) -> tuple[str, object]:
-        return "--out", None if self.out == Invocation.out else self.out
+        return "--out", None if self.is_public or self.out == Invocation.out else self.out
 
-    def _task_argument(self, record: Record) -> str:
-        return _task_reference(record.task, self.tasks) or f"{record.task}.yaml"
+    @cached_property
+    def present(self) -> Present:
+        """The methods and tasks that the names in the folder of runs stand for."""
+        return Present(self.out, self.tasks)
+
+    def _task_argument(self, name: str) -> str:
+        """Return what `--task` takes for a task: its name, or the path of the user's file."""
+        if lookup.is_path(name):
+            return name
+        found = self.present.find_task(name)
+        return self._from_here(found[0]) if found else f"{name}.yaml"
 
     def _method_argument(self, name: str, family: str) -> str:
-        """Return what `--method` takes for a method: its name, or the path of the user's file."""
-        if name in lookup.method_files(family) or lookup.is_path(name):
+        """Return what `--method` takes for a method: its name, or the path of the user's file.
+
+        For a class, or a file that has gone, that is the copy of its source that a run has kept.
+        """
+        if lookup.is_path(name):
             return name
-        beside = iter(lookup.files_here(name))
-        is_submitted = any(f"{name}-".startswith(f"{s}-") for s in lookup.submission_folders())
-        usual = (
-            name
-            if name in lookup.submission_folders()
-            else next(beside, name if is_submitted else f"{name}.py")
-        )
-        return next((m for m in self.methods if lookup.method_name(m) == name), usual)
+        if found := self.present.find_method(name, family):
+            return self._from_here(found[0])
+        copy = self.present.kept_source(name, family)
+        return self._from_here(str(copy)) if copy else f"{name}.py"
+
+    def _from_here(self, reference: str) -> str:
+        """Return a path as it is typed in the working folder. A name stays as it is."""
+        if not lookup.is_path(reference):
+            return reference
+        path = expand_user(reference).absolute()
+        if path.is_relative_to(Path.cwd()):
+            return str(path.relative_to(Path.cwd()))
+        return path.name if self.is_public else str(path)
 
 
-def missing_runs(entries: Sequence[Entry], tasks: Sequence[str]) -> list[MissingRuns]:
+def missing_runs(entries: Sequence[Entry], present: Present) -> list[MissingRuns]:
     """Return the swept values and the listed settings that a table's entries lack."""
-    return [*missing_parts(entries), *missing_settings(entries, tasks)]
+    return [*missing_parts(entries), *missing_settings(entries, present)]
 
 
 def missing_parts(entries: Sequence[Entry]) -> Iterator[MissingRuns]:
@@ -121,15 +142,12 @@ def missing_parts(entries: Sequence[Entry]) -> Iterator[MissingRuns]:
             yield MissingRuns(caption, entry.first.method, changed_settings(entry), max(seeds) + 1)
 
 
-def missing_settings(entries: Sequence[Entry], tasks: Sequence[str]) -> Iterator[MissingRuns]:
-    """Yield the baselines that lack settings which the task file lists, such as a frontier's.
-
-    `tasks` are the user's `--task` arguments, among which the file of a task of their own is found.
-    """
+def missing_settings(entries: Sequence[Entry], present: Present) -> Iterator[MissingRuns]:
+    """Yield the baselines that lack settings which the task file lists, such as a frontier's."""
     first = entries[0].first
-    if (reference := _task_reference(first.task, tasks)) is None:
+    task = present.task(first.task)
+    if task is None or task.family != first.family:
         return
-    task = lookup.find_task(reference)
     for name, wanted in _listed_settings(task, first.protocol).items():
         have = [entry.first.params for entry in entries if entry.first.method == name]
         if absent := sum(params not in have for params in wanted):
@@ -160,14 +178,6 @@ def missing_baselines(entries: Sequence[Entry]) -> list[MissingRuns]:
         if absent := [method.name for method in applicable(task) if method.name not in present]:
             return [MissingRuns("Not run", ",".join(absent))]
     return []
-
-
-def _task_reference(name: str, references: Sequence[str]) -> str | None:
-    """Return what `--task` takes for a task, or None if its file is not among `references`."""
-    if name in lookup.task_files():
-        return name
-    files = filter(lookup.is_path, references)
-    return next((file for file in files if lookup.find_task(file).name == name), None)
 
 
 def _table_options(tasks: str, protocol: str) -> list[tuple[str, object]]:

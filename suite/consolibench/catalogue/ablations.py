@@ -7,9 +7,11 @@ with those settings, and `ablation = "awake.py"` is a method in a file beside it
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from consolibench.catalogue import lookup
+from consolibench.catalogue.names import Names
 from consolibench.catalogue.requests import declarations
 from consolibench.core.hashing import digest
 from consolibench.family.plan import Request
@@ -24,10 +26,14 @@ def with_ablations(requests: Sequence[Request]) -> list[Request]:
     return [*requests, *filter(None, map(_ablation_of, requests))]
 
 
-def asked_for(records: Sequence[Record], requests: Sequence[Request]) -> list[Record]:
+def asked_for(records: Sequence[Record], requests: Sequence[Request], out: Path) -> list[Record]:
     """Return the records of the `requests` themselves, without those that only ablate them."""
-    asked = {digest([r.task.name, r.method.name, r.params]) for r in requests}
-    return [r for r in records if digest([r.task, r.method, r.params]) in asked]
+    asked = {
+        digest([request.task.name, request.method.name, request.params, seed])
+        for request in Names(out).give(requests)
+        for seed in request.seeds
+    }
+    return [r for r in records if digest([r.task, r.method, r.params, r.seed]) in asked]
 
 
 def own_ablation(method: MethodSpec, params: Params) -> tuple[MethodSpec, Params] | None:

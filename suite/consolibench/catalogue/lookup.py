@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -67,17 +68,32 @@ def find_method(reference: str, family: str) -> MethodSpec:
     name = safe_name(reference)
     if name in method_files(family):
         return bundled_method(name, family)
-    if folder := (submitted := submission_folders()).get(name):
-        return read_method_file(str(folder))
-    for owner, folder in submission_folders().items():
+    if submitted := _read_submitted(name):
+        return submitted
+    if families := baseline_families(name):
+        return bundled_method(name, families[0])
+    known = files_here(name) or {*method_files(family), *submission_folders()}
+    raise unknown(f"{family} method", reference, known)
+
+
+def submitted_method(name: str, family: str) -> MethodSpec | None:
+    """Return the submission of that name and family, or its ablation, if one can be read."""
+    with suppress(UsageError):
+        if (method := _read_submitted(name)) and method.family == family:
+            return method
+    return None
+
+
+def _read_submitted(name: str) -> MethodSpec | None:
+    folders = submission_folders()
+    if name in folders:
+        return read_method_file(str(folders[name]))
+    for owner, folder in folders.items():
         if name.startswith(f"{owner}-"):
             ablation = ablation_beside(read_method_file(str(folder)))
             if ablation and ablation.name == name:
                 return ablation
-    if families := baseline_families(name):
-        return bundled_method(name, families[0])
-    known = files_here(name) or {*method_files(family), *submitted}
-    raise unknown(f"{family} method", reference, known)
+    return None
 
 
 def files_here(name: str) -> list[str]:
@@ -137,7 +153,8 @@ def ablation_beside(method: MethodSpec) -> MethodSpec | None:
             f"The ablation of {method.name} is of another family; name one of its own."
         )
     is_submitted = path.name == METHOD and path.with_name(CARD).exists()
-    return replace(ablation, name=f"{method.name}-{name}") if is_submitted else ablation
+    owner = safe_name(path.parent.name)
+    return replace(ablation, name=f"{owner}-{name}") if is_submitted else ablation
 
 
 def method_name(reference: str) -> str:

@@ -1,118 +1,89 @@
-"""Finds what the name of a user's method or task stands for now.
+"""Finds what the names in a folder of runs stand for now."""
 
-Records hold no paths, since they may be published. So each command that runs something leaves a
-note in the folder of runs, with the file that each name came from.
-"""
-
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel, ValidationError
+from typing import Any, NamedTuple
 
 from consolibench.catalogue import lookup
-from consolibench.catalogue.requests import declarations
+from consolibench.catalogue.names import TASK, Name, Names
 from consolibench.core.errors import UsageError
-from consolibench.core.folders import write_atomically
-from consolibench.family.plan import Request
 from consolibench.family.task import Task
-from consolibench.parsing.methods import MethodSpec
-
-_NOTES = ".names"
-
-
-class Note(BaseModel):
-    """What a name stood for when it was last run."""
-
-    path: str | None = None  # from the folder of runs, so that a project can be moved or copied
-    code: str | None = None  # a method's code hash
-    ablation: Any = None
-    defaults: dict[str, Any] = {}
+from consolibench.parsing.methods import MethodSpec, read_method
+from consolibench.records.store import RunStore
 
 
-def remember(requests: Sequence[Request], out: Path) -> None:
-    """Note, in the folder of runs `out`, the methods and the task files of these requests."""
-    notes = {}
-    for method in {(r.method.family, r.method.name): r.method for r in requests}.values():
-        if method.name not in lookup.method_files(method.family):
-            note = _note_on(method)
-            if (in_file := _read_method(method.path)) and _note_on(in_file) == note:
-                note.path = os.path.relpath(method.path, out)  # a notebook's class has no file
-            notes[_note_path(out, method.family, method.name)] = note
-    for request in requests:
-        if request.task_file:
-            note = Note(path=os.path.relpath(request.task_file, out))
-            notes[_note_path(out, "task", request.task.name)] = note
-    for path, note in notes.items():
-        with suppress(OSError):  # a full disk is for the runs to report
-            write_atomically(path, note.model_dump_json().encode())
+class PresentMethod(NamedTuple):
+    """What a method's name stands for: as its file has it, or else as it was last run."""
+
+    file: Path | None  # for a class, its script
+    code: str | None
+    ablation: Any
+    defaults: dict[str, Any]
 
 
 class Present:
     """The present methods and tasks behind the names in a folder of runs. It reads each once."""
 
     def __init__(self, out: Path, task_references: Sequence[str] = ()) -> None:
-        self._out, self._task_files = out, [*filter(lookup.is_path, task_references)]
+        self.names = Names(out)
+        self._task_references = [*filter(lookup.is_path, task_references)]
         self.method, self.task = cache(self._method), cache(self._task)
+        self.find_method, self.find_task = cache(self._find_method), cache(self._find_task)
 
-    def method_references(self, name: str, family: str) -> list[str]:
-        """Return the paths and the name under which a method may be found, the likeliest first."""
-        return [*self._noted_file(family, name), lookup.safe_name(name), *lookup.files_here(name)]
+    def kept_source(self, name: str, family: str) -> Path | None:
+        """Return a run's copy of the file that a method was last run from, if there is one."""
+        note = self.names.note(Name(family, name))
+        for record, files in RunStore(self.names.out).records(method=name):
+            if note and record.provenance.method_code == note.code:
+                for path in files.sources():
+                    with suppress(UsageError):  # a file that the method imports defines no method
+                        if read_method(path, name).code.source.code_hash == note.code:
+                            return path
+        return None
 
-    def task_paths(self, name: str) -> list[str]:
-        """Return the files that may hold a user's task, the likeliest first."""
-        return [*self._task_files, *self._noted_file("task", name), f"{name}.yaml", f"{name}.yml"]
-
-    def _method(self, name: str, family: str) -> Note | None:
-        """Return the code hash and the ablation that a name stands for, or None if not known."""
-        if name in lookup.method_files(family):
-            return _note_on(lookup.bundled_method(name, family))
-        note = self._read_note(family, name)
-        if note and not note.path:
-            return note
-        for reference in self.method_references(name, family):
-            with suppress(UsageError):
-                method = lookup.find_method(reference, family)
-                if (method.name, method.family) == (name, family):
-                    return _note_on(method)
-        return note
+    def _method(self, name: str, family: str) -> PresentMethod | None:
+        """Return what a method's name stands for, or None if that is not known."""
+        if found := self.find_method(name, family):
+            with suppress(UsageError):  # an edit has broken a declaration
+                return PresentMethod(Path(found[1].path), **self.names.meaning(found[1]))
+        if note := self.names.note(Name(family, name)):
+            file = self.names.absolute(note.home) if note.home else None
+            return PresentMethod(file, note.code, note.ablation, note.defaults)
+        return None
 
     def _task(self, name: str) -> Task | None:
         """Return the task of that name, or None if it is a user's whose file cannot be read."""
-        if name in lookup.task_files():
-            return lookup.bundled_task(name)
-        for path in self.task_paths(name):
-            with suppress(UsageError):
-                if (task := lookup.find_task(path)).name == name:
-                    return task
-        return None
+        found = self.find_task(name)
+        return found[1] if found else None
 
-    def _noted_file(self, kind: str, name: str) -> list[str]:
-        """Return the file that a name was last run from, if any. `kind` is "task" or a family."""
-        note = self._read_note(kind, name)
-        return [os.path.normpath(self._out / note.path)] if note and note.path else []
-
-    def _read_note(self, kind: str, name: str) -> Note | None:
-        try:
-            return Note.model_validate_json(_note_path(self._out, kind, name).read_bytes())
-        except (OSError, ValidationError):
+    def _find_method(self, name: str, family: str) -> tuple[str, MethodSpec] | None:
+        """Return what `--method` takes for a name, and the method, if it has a file."""
+        if name in lookup.method_files(family):
+            return name, lookup.bundled_method(name, family)
+        note = self.names.note(Name(family, name))
+        submitted = lookup.submitted_method(name, family)
+        noted = self.names.absolute(note.home) if note and note.home else None
+        if submitted and not (noted and noted.exists() and noted != Path(submitted.path)):
+            return name, submitted
+        if note and not note.path:
             return None
-
-
-def _note_on(method: MethodSpec) -> Note:
-    ablation = declarations(method, method.defaults)["ablation"]
-    return Note(code=method.code.source.code_hash, ablation=ablation, defaults=method.defaults)
-
-
-def _read_method(path: str) -> MethodSpec | None:
-    try:
-        return lookup.read_method_file(path)
-    except UsageError:
+        for reference in [*([str(noted)] if noted else []), *lookup.files_here(name)]:
+            with suppress(UsageError):
+                method = self.names.method(lookup.read_method_file(reference))
+                if (method.name, method.family) == (name, family):
+                    return reference, method
         return None
 
-
-def _note_path(out: Path, kind: str, name: str) -> Path:
-    return out / _NOTES / f"{kind}-{lookup.safe_name(name)}.json"
+    def _find_task(self, name: str) -> tuple[str, Task] | None:
+        """Return what `--task` takes for a name, and the task, if its file can be read."""
+        if name in lookup.task_files():
+            return name, lookup.bundled_task(name)
+        note = self.names.note(Name(TASK, name))
+        noted = [str(self.names.absolute(note.path))] if note and note.path else []
+        for reference in [*self._task_references, *noted, f"{name}.yaml", f"{name}.yml"]:
+            with suppress(UsageError):
+                if (task := self.names.task(reference)).name == name:
+                    return reference, task
+        return None

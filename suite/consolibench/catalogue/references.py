@@ -4,14 +4,22 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from consolibench.core.errors import UsageError
+
 _MAX_COMMAS = 20  # in one path
 
 
 def split_references(given: str | Path | Iterable[str | Path] | None) -> list[str]:
-    """Return each name or path once. A comma separates two, unless it is in a path that exists."""
+    """Return each name or path once. A comma separates two, unless it is in a path that exists.
+
+    A value with no name in it is refused. It is most often a shell's variable that is not set, and
+    must not stand for everything.
+    """
     found = []
     for value in [given] if isinstance(given, str | Path) else given or ():
         parts = value.split(",") if isinstance(value, str) else [str(value)]
+        if not "".join(parts).strip():
+            raise UsageError(f"{value!r} names nothing; give a name or a file, or leave it out.")
         while parts:
             counts = range(min(len(parts), _MAX_COMMAS + 1), 1, -1)
             count = next((n for n in counts if _is_existing_path(",".join(parts[:n]).strip())), 1)

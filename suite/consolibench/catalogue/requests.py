@@ -1,9 +1,8 @@
 """Turns what a user asked for into checked requests, with each sweep spelt out."""
 
 import itertools
-import logging
 import math
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from difflib import get_close_matches
 from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple
@@ -18,8 +17,6 @@ from consolibench.family.registry import load_family
 from consolibench.family.task import MAX_SEEDS, Task
 from consolibench.parsing.methods import MethodSpec
 from consolibench.parsing.parameters import Parameter
-
-log = logging.getLogger(__name__)
 
 MAX_RUNS = 100_000
 TASK_PREFIX = "task."
@@ -45,19 +42,15 @@ def build_requests(
     if not methods or not tasks:
         raise UsageError("Name at least one method and one task; `bench list` shows them.")
     found = [under_protocol(lookup.find_task(task), protocol) for task in tasks]
-    files = {
-        t.name: expand_user(r).resolve()
-        for t, r in zip(found, tasks, strict=True)
-        if lookup.is_path(r)
-    }
-    triples = []
-    for task in found:
+    files = [expand_user(task).resolve() if lookup.is_path(task) else None for task in tasks]
+    pairings = []
+    for task, file in zip(found, files, strict=True):
         variants = _variants(task, protocol, sweep)
         fitting = _methods(methods, [variant.task for variant in variants])
-        triples += [(task, variants, method) for method in fitting]
-    _check_names(sweep, [(task, method) for task, _, method in triples])
+        pairings += [(task, method, file, variants) for method in fitting]
+    _check_names(sweep, [(task, method) for task, method, *_ in pairings])
     requests, runs = [], 0
-    for task, variants, method in triples:
+    for task, method, file, variants in pairings:
         seed_list = _seeds(task.protocol(protocol).seeds, seeds, seed)
         axes = default_settings(task, protocol, method)
         axes |= _axes(method.parameters, sweep, method.name)
@@ -75,7 +68,7 @@ def build_requests(
                 declarations=declarations(method, params),
                 seeds=seed_list,
                 save_traces=save_traces,
-                task_file=files.get(task.name),
+                task_file=file,
             )
             requests.append(request)
     return requests
@@ -144,9 +137,7 @@ def declarations(method: MethodSpec, params: Mapping[str, Any]) -> dict[str, Any
     A declaration is a class attribute or a parameter. A wrong one raises `UsageError`.
     """
     schema = load_family(method.family).declarations_type
-    for name in method.constants.keys() - schema.model_fields.keys():
-        if near := get_close_matches(name.lower(), schema.model_fields, cutoff=0.85):
-            log.warning("%s in %s declares nothing; did you mean %s?", name, method.path, near[0])
+    _refuse_misspelt_declarations(method, schema.model_fields.keys())
     given = {k: v for k, v in {**method.constants, **params}.items() if k in schema.model_fields}
     try:
         declared = schema.model_validate(given, context=method.functions).model_dump(mode="json")
@@ -161,6 +152,18 @@ def declarations(method: MethodSpec, params: Mapping[str, Any]) -> dict[str, Any
             raise unknown("ablation", params["ablation"], lookup.method_files(method.family))
         declared["ablation"] = None  # it has inherited its own name
     return declared
+
+
+def _refuse_misspelt_declarations(method: MethodSpec, declarable: Set[str]) -> None:
+    """Refuse an attribute that is spelt almost as a declaration, and that the method never uses."""
+    attributes = method.constants.keys() | method.parameters.keys()
+    for name in sorted(attributes - declarable):
+        near = get_close_matches(name.lower(), declarable - attributes, cutoff=0.75)
+        if near and name not in method.code.source.names_read:
+            raise UsageError(
+                f"{name} in {method.path} declares nothing, and the method never uses it; "
+                f"did you mean {near[0]}?"
+            )
 
 
 def _checked_switches(

@@ -62,8 +62,16 @@ class Workspace:
         """Refuse a cache that cannot be written."""
         require_writable(self.cache, "set BENCH_CACHE to another")
 
-    def require_out(self) -> None:
-        """Refuse a folder of runs that cannot be written."""
+    def require_out(self, *, in_container: bool = False) -> None:
+        """Refuse a folder of runs that cannot be written, or whose runs would pass for published.
+
+        Only a stage of `dvc.yaml` may write there, and only what it scores in containers.
+        """
+        is_publishing = in_container and "DVC_STAGE" in os.environ
+        if self.out in here_and_bundled("results") and not is_publishing:
+            raise UsageError(
+                f"The records in {self.out} are read as published; choose another --out."
+            )
         require_writable(self.out, "choose another with --out")
 
 

@@ -21,6 +21,7 @@ from consolibench.family.plan import Job, Outcome, Stage
 from consolibench.family.registry import load_family
 from consolibench.parsing.sources import BASELINES, ENTRY
 from consolibench.records.cost import Meter, in_turn
+from consolibench.records.inputs import describe_inputs
 from consolibench.records.record import Cost, Record, Run
 from consolibench.records.store import SOURCE, TRACEBACK, RunStore
 
@@ -86,14 +87,18 @@ def perform(assignment: Assignment, *, raising: bool = False) -> Iterator[Record
     An exception gives failed records, or with `raising` is passed on.
     """
     job, meter, spent = assignment.job, Meter(), Cost()
-    family, method_versions = load_family(job.family), {}
+    family, method_versions, inputs = load_family(job.family), {}, {}
     harness = partial(conformance.run, family) if assignment.checking else family.harness()
     try:
         with closing(_learner(job, assignment.host)) as learner:
-            outcomes = harness(job.setup, learner)
-            spent, method_versions = learner.spent(), learner.versions
-    except CannotFitError as error:
-        outcomes = {run.seed: Outcome(error=one_line(error), declined=True) for run in job.runs}
+            try:
+                outcomes = harness(job.setup, learner)
+                spent, method_versions = learner.spent(), learner.versions
+            except CannotFitError as error:
+                outcomes = _declined(job, error)
+            inputs = describe_inputs(learner.opened_files(), assignment.store.root)
+    except CannotFitError as error:  # as the method was imported
+        outcomes = _declined(job, error)
     except Exception as error:
         if raising:
             raise
@@ -107,7 +112,7 @@ def perform(assignment: Assignment, *, raising: bool = False) -> Iterator[Record
     for run in assignment.wanted:
         outcome = outcomes[run.seed]
         record = assignment.record(run, outcome, cost, versions=versions, **devices)
-        files = {**outcome.artefacts, **_sources(job)}
+        files = {**outcome.artefacts, **_sources(job), **inputs}
         assignment.store.save(record, files, replace=assignment.replace)
         yield record
 
@@ -118,6 +123,10 @@ def describe_failure(error: BaseException) -> str:
         return str(error).rstrip(".")
     path = f" ({error.filename})" if isinstance(error, OSError) and error.filename else ""
     return f"{type(error).__name__}: {one_line(error)}{path}"
+
+
+def _declined(job: Job, error: CannotFitError) -> dict[int, Outcome]:
+    return {run.seed: Outcome(error=one_line(error), declined=True) for run in job.runs}
 
 
 def _learner(job: Job, host: str | ContainerConfig) -> Any:

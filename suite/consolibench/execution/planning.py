@@ -1,6 +1,7 @@
 """Works out what is left to do: runs that are not finished, and stages that are not cached."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.core.cache import is_complete
 from consolibench.core.devices import AUTO, best_device
+from consolibench.core.hashing import digest
 from consolibench.core.lazy import resolve
 from consolibench.core.workspace import Workspace
 from consolibench.execution.perform import Assignment, WorkItem, WorkResult
 from consolibench.family.plan import Request, Stage
 from consolibench.family.registry import load_family
+from consolibench.records.inputs import inputs_differ
 from consolibench.records.record import Record, Run, run_id
 from consolibench.records.store import TRACES, RunFiles, RunStore
 
@@ -77,12 +80,18 @@ class _SavedRuns:
 
     def __init__(self, store: RunStore) -> None:
         self._store, self._hashes = store, CodeHashes()
-        self._by_method: dict[tuple[str, str], dict[str, tuple[Record, RunFiles]]] = {}
+        self._by_method: dict[tuple[str, str], dict[str, list[tuple[Record, RunFiles]]]] = {}
 
     def with_saved_id(self, run: Run) -> Run:
-        """Return the run with the id that it is saved under. Version 0.1.0 gave other ids."""
-        found = self._find(run)
-        return run.model_copy(update={"id": found[0].id}) if found else run
+        """Return the run with the id that it is saved under, or is to be.
+
+        If a file that the method read has changed, the earlier result keeps its id and its folder.
+        """
+        if found := self._find(run):
+            return run.model_copy(update={"id": found[0].id})
+        if earlier := sorted(record.id for record, _ in self._results(run)):
+            return run.model_copy(update={"id": digest([run.id, earlier])})
+        return run
 
     def reusable(self, run: Run, request: Request) -> Record | None:
         """Return the run's result, if it has one with all that the request asks for."""
@@ -91,20 +100,22 @@ class _SavedRuns:
         record, files = found
         lacks_traces = request.save_traces and record.status == "ok" and not files.has(TRACES)
         lacks_container = request.in_container and not record.provenance.container
-        if record.status == "failed" or lacks_traces or lacks_container:
+        if lacks_traces or lacks_container:
             return None
-        return record.model_copy(
-            update={"declarations": run.declarations}
-        )  # its ablation may be new
+        # The method may declare another ablation by now.
+        return record.model_copy(update={"declarations": run.declarations})
 
     def _find(self, run: Run) -> tuple[Record, RunFiles] | None:
+        return next((pair for pair in self._results(run) if not inputs_differ(pair[1])), None)
+
+    def _results(self, run: Run) -> list[tuple[Record, RunFiles]]:
         if (key := (run.task, run.method)) not in self._by_method:
-            failures_first = sorted(
-                self._store.records(*key), key=lambda r: r[0].status != "failed"
-            )
-            filled = ((self._hashes.fill_in(*pair), pair[1]) for pair in failures_first)
-            self._by_method[key] = {run_id(record): (record, files) for record, files in filled}
-        return self._by_method[key].get(run_id(run))
+            self._by_method[key] = defaultdict(list)
+            for saved, files in reversed([*self._store.records(*key)]):
+                if saved.status != "failed":
+                    record = self._hashes.fill_in(saved, files)
+                    self._by_method[key][run_id(record)].append((record, files))
+        return self._by_method[key][run_id(run)]
 
 
 class Graph:

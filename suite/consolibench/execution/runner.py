@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from consolibench.catalogue.cards import card_of
-from consolibench.catalogue.present import remember
+from consolibench.catalogue.names import Names, claim_names
 from consolibench.core.devices import AUTO, is_cuda, require_device
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.workspace import Workspace
@@ -18,7 +18,12 @@ from consolibench.execution.debugging import debug_runs
 from consolibench.execution.perform import IN_PROCESS, Assignment, WorkResult
 from consolibench.execution.planning import Graph, make_plan
 from consolibench.execution.pool import available_cores
-from consolibench.execution.schedule import ProgressListener, schedule
+from consolibench.execution.schedule import (
+    PROCESSES_ON_ONE_GPU,
+    LocalGraph,
+    ProgressListener,
+    schedule,
+)
 from consolibench.execution.slurm import Cluster, dispatch
 from consolibench.execution.tracking import mirroring
 from consolibench.family.plan import Outcome, Request
@@ -27,8 +32,6 @@ from consolibench.records.record import Cost, Record, Run
 from consolibench.records.store import RECORD, TRACEBACK, RunStore, read_record
 
 log = logging.getLogger(__name__)
-
-_WORKERS_ON_ONE_GPU = 4  # each process holds a CUDA context and a copy of the data
 
 
 def execute(
@@ -77,11 +80,11 @@ def execute(
         cluster.require()
     else:
         require_device(device)
-    workspace.require_out()
+    workspace.require_out(in_container=isinstance(host, Limits))
     store, listener = RunStore(workspace.out), listener or ProgressListener()
     host_of = _containers(host, workspace) if isinstance(host, Limits) else lambda _: host
     plan = make_plan(
-        requests,
+        claim_names(requests, workspace.out),
         workspace,
         force=force,
         in_container=isinstance(host, Limits),
@@ -90,17 +93,19 @@ def execute(
     )
     if cluster and not cluster.gpus and any(is_cuda(a.device) for _, a in plan.work):
         raise UsageError("These runs are for a GPU; add --gpus 1, or --device cpu.")
-    remember(requests, workspace.out)
     if plan.records:
         log.info("%d of %d runs were finished already.", len(plan.records), len(plan.runs))
-    with mirroring(store, enabled=track) as mirror_soon:
+    to_do = [run for _, assignment in plan.work for run in assignment.wanted]
+    with mirroring(store, to_do, enabled=track) as mirror_soon:
         if plan.work:
             workspace.require_cache()
-            graph = Graph([replace(a, host=host_of(r), checking=checking) for r, a in plan.work])
+            items = [replace(a, host=host_of(r), checking=checking) for r, a in plan.work]
             if cluster:
+                graph = Graph(items)
                 work = dispatch(graph, cluster, workspace.out, jobs, listener)
             else:
-                work = schedule(graph, _worker_count([a for _, a in plan.work], jobs), listener)
+                graph = LocalGraph(items, on_the_gpu=jobs or PROCESSES_ON_ONE_GPU)
+                work = schedule(graph, _worker_count(items, jobs), listener)
             with closing(work):
                 for index, result in work:
                     listener.finished(index)
@@ -116,7 +121,7 @@ def _debug(requests: Sequence[Request], workspace: Workspace, device: str) -> li
         raise UsageError("--debug saves nothing; leave out --save-traces.")
     require_device(device)
     workspace.require_cache()
-    asked = [request for request in requests if not request.ablates]
+    asked = [request for request in Names(workspace.out).give(requests) if not request.ablates]
     plan = make_plan(asked, workspace, force=True, device=device)
     return debug_runs([assignment for _, assignment in plan.work], workspace.cache)
 
@@ -139,7 +144,7 @@ def _worker_count(assignments: Sequence[Assignment], jobs: int | None) -> int:
     """Return how many workers to start: `jobs` or the default, but no more than fit in memory."""
     on_a_gpu = any(is_cuda(assignment.device) for assignment in assignments)
     cores = available_cores()
-    wanted = jobs or (min(_WORKERS_ON_ONE_GPU, cores) if on_a_gpu else cores)
+    wanted = jobs or (min(PROCESSES_ON_ONE_GPU, cores) if on_a_gpu else cores)
     limits = [load_family(a.job.family).max_parallel_jobs(a.job) or wanted for a in assignments]
     if min(limits) < min(wanted, len(assignments)):
         log.info("There is memory for %d of these jobs at a time.", min(limits))

@@ -1,5 +1,6 @@
 """Caches work that several runs share, together with its cost, which counts for each of them."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from consolibench.records.cost import Meter
 from consolibench.records.record import Cost, Scores
 
 _COST = "cost.json"
+_NOT_SHARED = "not-shared"
 _SCORES = "scores.json"
 _ARTEFACTS = "artefacts"
 
@@ -20,7 +22,8 @@ def build_with_cost(
     """Build a cache entry as `build_once` does, and store what it cost.
 
     Return that cost if an earlier job built the entry. If this job did, return zero, since its own
-    meter has counted the work.
+    meter has counted the work. The entry's key covers none of the user's files that the method
+    reads, so the work of such a method is done anew each time.
     """
     built_here = False
 
@@ -31,8 +34,12 @@ def build_with_cost(
         spent = learner.spent()
         spent = spent.model_copy(update={"cpu_seconds": spent.cpu_seconds - before.cpu_seconds})
         (folder / _COST).write_text(meter.read(spent).model_dump_json())
+        if learner.opened_files():
+            (folder / _NOT_SHARED).touch()
         built_here = True
 
+    if (entry / _NOT_SHARED).exists():
+        since = math.inf
     build_once(entry, metered, since=since)
     return Cost() if built_here else Cost.model_validate_json((entry / _COST).read_bytes())
 

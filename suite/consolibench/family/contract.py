@@ -5,6 +5,7 @@ import typing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from consolibench.core.opened_files import Stamp
     from consolibench.records.record import Cost
 
 
@@ -12,7 +13,13 @@ class Method:
     """The base class of every family's methods.
 
     The harness uses `snapshot` and `restore` to undo whatever a test has changed.
+
+    Attributes:
+        scored_in_training_mode: Whether its torch modules stay in the mode that it left them in.
+            By default they are put into evaluation mode before a test, which turns dropout off.
     """
+
+    scored_in_training_mode = False
 
     def snapshot(self) -> object:
         """Copy all that the method has learned.
@@ -32,6 +39,14 @@ class Method:
         """
         vars(self).clear()
         vars(self).update(copy.deepcopy(snapshot))
+
+    def _enter_evaluation_mode(self) -> None:
+        """Prepare the method's modules for a test. The harness calls this by name."""
+        from consolibench.family.modules import modules_of  # it loads torch
+
+        if not self.scored_in_training_mode:
+            for module in modules_of(self):
+                module.eval()
 
 
 class Learner(typing.Protocol):
@@ -66,6 +81,15 @@ class Learner(typing.Protocol):
         """Start again with a new instance of the method, from its files imported anew.
 
         If the family `forgets_on_reset`, this ends the method's process too.
+        """
+
+    def opened_files(self) -> "dict[str, Stamp]":
+        """Return the user's files that the method has read: see `core.opened_files`."""
+
+    def guard_files(self, reason: str) -> None:
+        """From now on, refuse the method a file that it wrote before a `reset`, or in another run.
+
+        `reason` follows the file's path in the error.
         """
 
     def spent(self) -> "Cost":

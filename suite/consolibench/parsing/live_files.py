@@ -22,7 +22,8 @@ from consolibench.parsing.definitions import (
     is_same,
     read_text,
 )
-from consolibench.parsing.sources import BASELINES, ENTRY, Source
+from consolibench.parsing.live_values import changed_value
+from consolibench.parsing.sources import ENTRY, Source
 
 _GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 _RUNS_THE_SUITE = re.compile(r"consolibench\.api\b")  # the modules of `run` and its like
@@ -59,7 +60,7 @@ def require_unchanged_imports(source: Source) -> None:
     """Refuse a source with a local file that differs from the module imported from it."""
     for name, file in source.files.items():
         namespace = getattr(sys.modules.get(name), "__dict__", {})
-        if name == ENTRY or name.startswith(BASELINES) or not file.text or not namespace:
+        if name == ENTRY or not file.text or not namespace:
             continue
         if changed := _changed_name(read_text(file.path, namespace), namespace):
             raise UsageError(
@@ -72,6 +73,7 @@ def _changed_name(text: Text, namespace: Namespace) -> str | None:
     """Return a function, class or constant of a module that is not as its file has it, if any."""
     rest = [node for node in text.tree.body if not _is_guard(node)]
     written = [name for node in rest for name in _writes(node)]
+    computed = set(written)
     for node in rest:
         match node:
             case (
@@ -81,11 +83,14 @@ def _changed_name(text: Text, namespace: Namespace) -> str | None:
                 with suppress(ValueError, TypeError):  # it is no literal
                     if not is_same(ast.literal_eval(given), namespace.get(name)):
                         return name
+                    computed.remove(name)
             case ast.FunctionDef(name=name) | ast.ClassDef(name=name) if name not in written:
                 value = namespace.get(name)
                 if name not in namespace or not _is_as_written(value, node, text):
                     return name
-    return None
+    scopes = [node for node in rest if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    caches = {name for node in scopes for name in _writes(node)}
+    return changed_value(namespace, sorted(computed), caches)
 
 
 def _is_as_written(value: object, node: ast.FunctionDef | ast.ClassDef, text: Text) -> bool:

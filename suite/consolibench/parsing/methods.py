@@ -33,6 +33,8 @@ class MethodSpec:
     constants: dict[str, Any]  # literal class attributes, among which are its declarations
     code: Code
     functions: frozenset[str] = frozenset()  # those that it, or a base in its source, defines
+    # For a class that has no file of its own: its script, or the folder that its notebook runs in.
+    script: str | None = None
 
     @property
     def path(self) -> str:

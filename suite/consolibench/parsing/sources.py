@@ -76,6 +76,27 @@ class Source:
         """A hash that also covers docstrings and annotations."""
         return hashes.text_hash({name: file.text for name, file in self.files.items()})
 
+    @cached_property
+    def names_read(self) -> set[str]:
+        """The variables and attributes that its code reads."""
+        return {
+            node.id if isinstance(node, ast.Name) else node.attr
+            for file in self.files.values()
+            for node in ast.walk(file.tree())
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+        }
+
+    @cached_property
+    def strings(self) -> set[str]:
+        """The string literals in its own files."""
+        return {
+            node.value
+            for name, file in self.files.items()
+            if not name.startswith(BASELINES)
+            for node in ast.walk(file.tree())
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        }
+
     @property
     def libraries(self) -> set[str]:
         """The top-level names of the packages that it imports, other than its own modules."""

@@ -21,6 +21,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from consolibench.core.errors import describe_invalid, one_line
 from consolibench.core.folders import atomic_folder, write_atomically
+from consolibench.core.hashing import digest
 from consolibench.records.record import Record, Run
 
 log = logging.getLogger(__name__)
@@ -147,6 +148,33 @@ class RunStore:
             _rewrite(path, unwanted)
         self._remove_folders(task, method, unwanted)
 
+    def is_in_place(self, record: Record, files: RunFiles) -> bool:
+        """Return whether a run is where it was saved, and so is no copy that somebody has made."""
+        if files.line:
+            return files.path == self.root / record.task / f"{record.method}{PACKED_SUFFIX}"
+        return files.path == self.folder(record, failed=record.status == "failed")
+
+    def delete(self, runs: Sequence[RunFiles]) -> None:
+        """Delete just these runs, in either layout."""
+        for path in {files.path for files in runs if files.line}:
+            unwanted = [_parse(f.line, str(path)) for f in runs if f.line and f.path == path]
+            _rewrite(path, unwanted.__contains__)
+        for files in runs:
+            if not files.line:
+                _delete_folder(files.path)
+
+    def rename_method(self, method: str, name: str, wanted: Callable[[Record], bool]) -> None:
+        """Give the `wanted` runs of a method another name and folder."""
+        for path in self.paths("*", method):
+            if (record := read_record(path)) and wanted(record):
+                renamed = record.model_copy(update={"method": name})
+                renamed = renamed.model_copy(update={"id": digest([record.id, name])})
+                target = self.folder(renamed, failed=record.status == "failed")
+                with atomic_folder(target) as folder:
+                    shutil.copytree(path.parent, folder, dirs_exist_ok=True)
+                    (folder / RECORD).write_bytes(renamed.model_dump_json().encode())
+                _delete_folder(path.parent)
+
     def _packed_files(self, task: str, method: str) -> list[Path]:
         paths = self.root.glob(f"{task}/{method}{PACKED_SUFFIX}")
         return sorted(path for path in paths if not path.name.startswith("."))  # as macOS leaves
@@ -154,9 +182,14 @@ class RunStore:
     def _remove_folders(self, task: str, method: str, unwanted: Callable[[Record], bool]) -> None:
         for path in self.paths(task, method):
             if (record := read_record(path)) and unwanted(record):
-                shutil.rmtree(path.parent)
-                with suppress(OSError):  # the method has other runs
-                    path.parents[1].rmdir()
+                _delete_folder(path.parent)
+
+
+def _delete_folder(folder: Path) -> None:
+    """Delete a run's folder, and that of its method if it has no other runs."""
+    shutil.rmtree(folder)
+    with suppress(OSError):
+        folder.parent.rmdir()
 
 
 def read_record(path: Path) -> Record | None:

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from consolibench.board.select import why_outdated
 from consolibench.catalogue import lookup
 from consolibench.catalogue.ablations import with_ablations
 from consolibench.catalogue.earlier_records import CodeHashes
+from consolibench.catalogue.names import Names
 from consolibench.catalogue.requests import build_requests, declarations
 from consolibench.catalogue.submissions import Submission
+from consolibench.core.errors import UsageError
 from consolibench.core.folders import require_writable
 from consolibench.family.plan import Request
 from consolibench.family.registry import load_family
@@ -29,6 +32,16 @@ def submission_requests(
     usual = map(lookup.bundled_task, family.submission_tasks)
     tasks = tasks or [task.name for task in usual if not family.why_not_applicable(task, declared)]
     return with_ablations(build_requests([method.path], tasks, protocol=protocol))
+
+
+def require_own_name(submission: Submission, out: Path) -> None:
+    """Refuse a submission whose runs in `out` would have another name than it has."""
+    method = submission.method
+    if Names(out).method(method).name != method.name:
+        raise UsageError(
+            f"Another method is called {method.name}; give the folder {submission.folder} "
+            "another name, or move it to submissions/."
+        )
 
 
 def write_records(

@@ -70,7 +70,7 @@ def tables_of(figure: PaperFigure, evidence: Evidence) -> Tables:
     for runs in figure.runs:
         tables[runs.task] += evidence.find(runs) or []
     found = [part for table in tables.values() if table for part in split_sweep(table)]
-    names = (lookup.find_task(task).name for task in tables)
+    names = (evidence.task(task).name for task in tables)
     return Palette(main_table(evidence.tables, n) or [] for n in names).painted_tables(found)
 
 

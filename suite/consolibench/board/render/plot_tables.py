@@ -46,7 +46,6 @@ def tables_to_draw(
     if not invocation.tasks:
         raise UsageError("Name at least one task; `bench list tasks` shows them.")
     parameters = _parameters(invocation.tasks, protocol, settings)
-    present = Present(workspace.out, invocation.tasks)
     plain, varied, absent = [], defaultdict[str, list[Series]](list), None
     for task in invocation.tasks:
         # The user's runs are preferred, since they keep more files than the published ones.
@@ -57,9 +56,9 @@ def tables_to_draw(
             if name in settings
         }
         if not (matching := _matching(found, asked, view)):
-            absent = absent or _nothing_to_draw(task, protocol, workspace, settings, found)
+            absent = absent or _nothing_to_draw(task, protocol, invocation, settings, found)
         plain += matching
-        for name, default in _changed_parameters(found, present).items():
+        for name, default in _changed_parameters(found, invocation.present).items():
             by_rest = defaultdict(list)
             for entries in _matching(found, asked, view, free=name):
                 rest = {k: v for k, v in entries[0].first.task_params.items() if k != name}
@@ -126,12 +125,12 @@ def _precedence(entries: list[Entry], view: View) -> tuple[int, bool, datetime]:
 
 
 def _nothing_to_draw(
-    task: str, protocol: str, workspace: Workspace, settings: Settings, found: list[list[Entry]]
+    task: str, protocol: str, invocation: Invocation, settings: Settings, found: list[list[Entry]]
 ) -> UsageError:
     options = "".join(f" --set {name}={','.join(values)}" for name, values in settings.items())
     text = (
-        f"There are no {protocol} results on {task}{options} in {workspace.out}; run "
-        f"`bench run --method all --task {task}{options} --protocol {protocol}` first"
+        f"There are no {protocol} results on {task}{options} in {invocation.out}; run "
+        f"`{invocation.every_baseline(task, protocol, settings)}` first"
     )
     if found and (params := format_settings(found[0][0].first.task_params, TASK_PREFIX)):
         text += f", or draw those with --set {' --set '.join(params)}"

@@ -1,17 +1,15 @@
-"""Draws a task's figures from the records, for `bench plot`, and saves each with its numbers."""
+"""Draws a task's figures from the records, for `bench plot`."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from consolibench.board.build_rows import RowBuilder, chosen_settings
 from consolibench.board.comparators import Comparators
 from consolibench.board.missing import Invocation, missing_runs
 from consolibench.board.render.curve_plot import Dot, draw_curves
-from consolibench.board.render.formats import rows_as_csv
 from consolibench.board.render.palette import Palette
 from consolibench.board.render.plot_tables import Series, Settings, tables_to_draw
 from consolibench.board.render.score_plot import draw_scores
@@ -19,8 +17,7 @@ from consolibench.board.render.view import View, own_ablations
 from consolibench.board.select import ranking_of, title_of
 from consolibench.board.sweeps import split_sweep
 from consolibench.board.tables import Row, Table, rank_rows
-from consolibench.core.errors import UsageError, one_line, unknown
-from consolibench.core.folders import require_writable
+from consolibench.core.errors import UsageError, unknown
 from consolibench.core.workspace import Workspace
 from consolibench.family.figures import BY, SCORES, Drawing, DrawnEntry, Plot
 from consolibench.family.registry import load_family
@@ -152,7 +149,7 @@ def draw(
     needs = [
         f"{missing.caption}: run `{invocation.command(missing, entries[0].first)}`"
         for entries in tables
-        for missing in missing_runs(entries, invocation.tasks)
+        for missing in missing_runs(entries, invocation.present)
     ]
 
     drawn, names = False, [figure] if figure else list(offered)
@@ -194,25 +191,3 @@ def _score_table(rows: Sequence[Row]) -> Table:
         for row, division in zip(rows, divisions, strict=True)
     ]
     return Table(title_of(rows[0].entry), ranking, rank_rows(marked, ranking))
-
-
-def save(drawing: Drawing, path: Path) -> list[Path]:
-    """Write a figure to `path` and its numbers to a CSV file beside it, and return both paths."""
-    require_writable(path.parent, "choose another with --output")
-    numbers = path.with_suffix(".csv")
-    try:
-        if numbers.exists() and not _was_written_by_save(numbers):
-            raise UsageError(
-                f"The figure's numbers would replace {numbers}; choose another --output."
-            )
-        drawing.figure.savefig(path, dpi=150)
-        numbers.write_text(rows_as_csv(drawing.rows), encoding="utf-8")
-    except OSError as error:
-        message = f"Cannot write {path} ({one_line(error)}); choose another --output."
-        raise UsageError(message) from error
-    return [path, numbers]
-
-
-def _was_written_by_save(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.readline().startswith(b"task,method,")

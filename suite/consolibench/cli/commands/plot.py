@@ -36,13 +36,14 @@ def plot(
     """Draw a task's records, each figure with its numbers as CSV."""
     from consolibench.board.missing import Invocation
     from consolibench.board.render import plots
+    from consolibench.board.render.saving import save
     from consolibench.board.render.view import View, parse_names
     from consolibench.core.workspace import Workspace
 
     is_file = bool(output.suffix) and not output.is_dir()
     form = options.figure_format(output.suffix[1:] if is_file else form)
     view = View(options.names(method), names=parse_names(name))
-    invocation = Invocation(options.names(task), [m for m in view.methods if "=" not in m], out=out)
+    invocation = Invocation(options.names(task), out=out)
     workspace, settings = Workspace.locate(out), options.sweep(assignments)
     drawings = plots.draw(
         figure, protocol, workspace, invocation, view, settings, show_test=show_test
@@ -50,6 +51,6 @@ def plot(
     written = [
         path
         for stem, drawing in islice(drawings, 1 if is_file else None)
-        for path in plots.save(drawing, output if is_file else output / f"{stem}.{form}")
+        for path in save(drawing, output if is_file else output / f"{stem}.{form}")
     ]
     typer.echo("\n".join(map(str, written)))

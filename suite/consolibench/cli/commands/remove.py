@@ -28,7 +28,7 @@ def remove(
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete runs from your folder of runs, after listing them."""
-    from consolibench.board.removal import entries_to_remove, remove_entries
+    from consolibench.board.removal import count_runs, entries_to_remove, remove_entries
     from consolibench.board.select import title_of
     from consolibench.core.workspace import Workspace
 
@@ -41,11 +41,10 @@ def remove(
     table = new_table("table", "method", "version", "runs")
     for entry in entries:
         version = "present" if entry.current else "earlier"
-        table.add_row(
-            *map(printable, (title_of(entry), entry.label)), version, str(len(entry.records))
-        )
+        label = printable(entry.label)
+        table.add_row(printable(title_of(entry)), label, version, str(count_runs(entry)))
     out.print(table)
-    count = sum(len(entry.records) for entry in entries)
+    count = sum(map(count_runs, entries))
     if not yes and not sys.stdin.isatty():
         raise UsageError(f"Nothing was removed; add --yes to delete these {count} runs.")
     if yes or typer.confirm(f"Delete these {count} runs?"):

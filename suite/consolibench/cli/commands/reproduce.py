@@ -32,7 +32,8 @@ def reproduce(
     """Run what a figure of the papers still needs, draw it, and test its claims."""
     from consolibench.board.claims import Evidence, evaluate_claims
     from consolibench.board.missing import Invocation
-    from consolibench.board.render import paper_figures, plots
+    from consolibench.board.render import paper_figures
+    from consolibench.board.render.saving import save
     from consolibench.cli.output.claims import print_claims
     from consolibench.cli.output.progress_bars import showing_progress
     from consolibench.cli.output.results import exit_if_failed
@@ -76,7 +77,7 @@ def reproduce(
     for plot, drawing in paper_figures.drawings(
         family, figure, paper_figures.tables_of(figure, found)
     ):
-        terminal.print(*plots.save(drawing, output / f"{figure.name}-{plot}.{form}"), sep="\n")
+        terminal.print(*save(drawing, output / f"{figure.name}-{plot}.{form}"), sep="\n")
     terminal.print("\nHow our set-up differs", style="bold")
     print_facts(("-", text) for text in paper_figures.differences(figure, protocol))
     if results := [

@@ -55,19 +55,20 @@ def run(
     """Run methods on tasks, and show the scores beside their ablations and controls."""
     from consolibench.board.missing import Invocation
     from consolibench.catalogue.ablations import asked_for, with_ablations
+    from consolibench.catalogue.names import Names
     from consolibench.catalogue.requests import build_requests
-    from consolibench.cli.output.dry_run import print_plan
+    from consolibench.catalogue.validation import validation_requests
+    from consolibench.cli.output.dry_run import print_dry_run
     from consolibench.cli.output.progress_bars import showing_progress
     from consolibench.cli.output.results import exit_if_failed, print_summary
     from consolibench.core.workspace import Workspace
     from consolibench.execution.perform import IN_PROCESS
-    from consolibench.execution.planning import make_plan
     from consolibench.execution.runner import execute
 
     workspace = Workspace.locate(out, data_dir)
-    invocation = Invocation(options.names(task), options.names(method), seeds, seed, out, data_dir)
+    invocation = Invocation(options.names(task), seeds, seed, out, data_dir)
     requests = build_requests(
-        invocation.methods,
+        options.names(method),
         invocation.tasks,
         protocol=protocol,
         seeds=seeds,
@@ -76,11 +77,12 @@ def run(
         save_traces=save_traces,
     )
     planned = requests if no_ablation else with_ablations(requests)
+    planned = [*planned, *validation_requests(requests)]
     host = options.limits(container, memory, time_limit, slurm) or IN_PROCESS
     cluster = options.cluster(slurm, partition, gpus, memory, time_limit)
     if dry_run:
-        plan = make_plan(planned, workspace, force=force, in_container=container, device="cpu")
-        print_plan(plan, as_json=as_json)
+        planned = Names(workspace.out).give(planned)
+        print_dry_run(planned, workspace, force=force, in_container=container, as_json=as_json)
         return
     with showing_progress(resumes=not debug) as bars:
         records = execute(
@@ -96,10 +98,11 @@ def run(
             debug=debug,
         )
 
+    asked = asked_for(records, requests, workspace.out)
     if as_json:
-        print_json([record.model_dump(mode="json") for record in asked_for(records, requests)])
+        print_json([record.model_dump(mode="json") for record in asked])
     else:
-        print_summary(asked_for(records, requests), workspace, invocation, show_test=show_test)
+        print_summary(asked, workspace, invocation, show_test=show_test)
     if debug:
         err.print("With --debug, nothing is saved.", style="dim")
     exit_if_failed(records, None if debug else workspace)

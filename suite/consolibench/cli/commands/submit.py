@@ -35,6 +35,7 @@ def submit(
     from consolibench.submitting.check import check_methods
     from consolibench.submitting.submit import (
         remove_former_ablations,
+        require_own_name,
         submission_requests,
         write_records,
     )
@@ -42,6 +43,7 @@ def submit(
     submission, workspace = find_submission(reference), Workspace.locate(out, data_dir)
     limits = options.limits(container, memory, time_limit)
     requests = submission_requests(submission, options.names(task), protocol)
+    require_own_name(submission, workspace.out)
     with showing_progress() as bars:
         (results,) = check_methods([submission.method], limits, bars)
     print_checks(results, quiet=True)
@@ -57,7 +59,7 @@ def submit(
         )
     written = write_records(records, submission.records)
 
-    invocation = Invocation(options.names(task), [reference], out=out, data_dir=data_dir)
+    invocation = Invocation(options.names(task), out=out, data_dir=data_dir)
     print_summary(records, workspace, invocation)
     if written:
         remove_former_ablations(submission)

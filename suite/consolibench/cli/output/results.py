@@ -11,6 +11,7 @@ from consolibench.board.render.cells import Layout, table_cells
 from consolibench.board.render.screen import fit
 from consolibench.board.render.view import View
 from consolibench.board.run_summary import summarise_run
+from consolibench.board.select import label_of
 from consolibench.board.tables import Table
 from consolibench.cli.output.terminal import err, new_table, out, print_command, print_error
 from consolibench.core.workspace import Workspace
@@ -59,7 +60,7 @@ def print_summary(
             print_command("To draw it among the others", invocation.plot_command(table.first))
     declined = (record for record in records if record.status == "declined")
     for text in dict.fromkeys(
-        f"{r.method} cannot fit {task_label(r)}: {r.error}." for r in declined
+        f"{label_of(r, records)} cannot fit {task_label(r)}: {r.error}." for r in declined
     ):
         out.print(text)
 
@@ -76,7 +77,9 @@ def exit_if_failed(records: Sequence[Record], workspace: Workspace | None, hint:
     for group in failures.values():
         first, seeds = group[0], ", ".join(str(record.seed) for record in group)
         seeds = f"seeds {seeds}" if len(group) > 1 else f"seed {seeds}"
-        print_error(f"{first.method} failed on {task_label(first)} ({seeds}): {first.error}.")
+        print_error(
+            f"{label_of(first, records)} failed on {task_label(first)} ({seeds}): {first.error}."
+        )
         path = workspace and RunStore(workspace.out).folder(first, failed=True) / TRACEBACK
         if path and path.exists():
             err.print(f"  See {path}", style="dim")

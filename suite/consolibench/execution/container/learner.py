@@ -29,6 +29,7 @@ class ContainerLearner(ProxyLearner):
     """Implements `Learner` for a method in a new container, within the limits of its `config`."""
 
     _program: tuple[str, ...] = ("python3", *SERVE)
+    _sees_our_files = False
     marks_folder = "/tmp/.written-by-methods"
 
     def __init__(

@@ -7,12 +7,14 @@ import sys
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any
 
 import psutil
 
 from consolibench.core import progress
 from consolibench.core.errors import MethodError
+from consolibench.core.opened_files import Stamp
 from consolibench.execution.learners import wire
 from consolibench.execution.learners.proxy import ProxyLearner
 from consolibench.execution.learners.supervisor import supervise
@@ -29,6 +31,7 @@ class ForgetfulProxy(ProxyLearner):
     """A `ProxyLearner` whose command is a supervisor, so that `reset` ends the method's process."""
 
     _ended = Cost()  # of the processes that have ended, as the supervisor counts it
+    _opened: Mapping[str, Stamp] = MappingProxyType({})  # by the processes that have ended, too
     _is_loaded = True
     _device = "cpu"
 
@@ -36,7 +39,13 @@ class ForgetfulProxy(ProxyLearner):
         self._request("place", device)
         self._device = device
 
+    def opened_files(self) -> dict[str, Stamp]:
+        if self._is_loaded:
+            self._opened = {**super().opened_files(), **self._opened}
+        return dict(self._opened)
+
     def reset(self) -> None:
+        self.opened_files()
         mark = secrets.randbits(63)  # the method never sees it, so cannot answer in its place
         with suppress(BrokenPipeError):  # reading the reply says why
             wire.send_mark(self._requests, mark)

@@ -17,12 +17,14 @@ import torch
 
 from consolibench.core.errors import CannotFitError, MethodError, one_line
 from consolibench.core.lazy import resolve
+from consolibench.core.opened_files import FileWatcher, Stamp
 from consolibench.execution.learners.file_guard import FileGuard
 from consolibench.execution.learners.importer import (
     import_method,
     install_importer,
     remove_importer,
 )
+from consolibench.execution.learners.native_files import native_opens_audited
 from consolibench.parsing.methods import Code
 from consolibench.parsing.sources import BASELINES, ENTRY
 from consolibench.records.record import Cost
@@ -42,6 +44,10 @@ class LocalLearner:
         self._paths |= {origin for _, origin, *_ in code.source.files[ENTRY].excerpts}
         self._params = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
         self._device = "cpu"
+        settings = [value for value in params.values() if isinstance(value, str)]
+        folder = Path(code.source.files[ENTRY].path).parent
+        self._watcher = FileWatcher(folder, [*code.source.strings, *settings], self._paths)
+        self._opens_natively = "safetensors" in code.source.libraries
         self.versions: dict[str, str] = {}
         self.reset()
 
@@ -84,6 +90,9 @@ class LocalLearner:
     def guard_files(self, reason: str, marks: str | None = None) -> None:
         self._guard = self._guard or FileGuard(reason, marks)
 
+    def opened_files(self) -> dict[str, Stamp]:
+        return self._watcher.opened()
+
     def spent(self) -> Cost:
         return Cost()
 
@@ -107,6 +116,8 @@ class LocalLearner:
             with (
                 nullcontext() if self._device == "cpu" else torch.device(self._device),
                 self._guard.watching() if self._guard else nullcontext(),
+                native_opens_audited() if self._opens_natively else nullcontext(),
+                self._watcher.watching(),
             ):
                 yield
         except CannotFitError:

@@ -16,6 +16,7 @@ import torch
 
 from consolibench.core import progress
 from consolibench.core.errors import CannotFitError, MethodError, one_line, printable
+from consolibench.core.opened_files import Stamp
 from consolibench.execution.learners import wire
 from consolibench.execution.processes import describe_exit
 from consolibench.parsing.methods import Code
@@ -37,6 +38,7 @@ class ProxyLearner:
     """
 
     reply_limit = wire.MAX_TENSOR_BYTES
+    _sees_our_files = True
     marks_folder: str | None = None  # for a `FileGuard` that cannot reach the cache
 
     def __init__(
@@ -55,6 +57,10 @@ class ProxyLearner:
         except BaseException:
             self.close()
             raise
+
+    def opened_files(self) -> dict[str, Stamp]:
+        opened: dict[str, Stamp] = self._request("opened_files") if self._sees_our_files else {}
+        return opened
 
     def spent(self) -> Cost:
         return Cost()  # the worker's own clocks count a child process once it has ended

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from consolibench.board.missing import Invocation, MissingRuns, Settings, changed_settings
@@ -52,21 +51,15 @@ def _asks_for(entry: Entry, method: str, task: str, settings: Settings) -> bool:
 
 def _methods(record: Record, present: Present) -> Iterator[str]:
     """Yield what `--method` could take to run the record's code."""
-    wanted = record.method, record.provenance.method_version
-    for reference in _from_here(present.method_references(record.method, record.family)):
-        with suppress(UsageError):
-            method = lookup.find_method(reference, record.family)
-            if (method.name, method.code.source.code_hash) == wanted:
-                yield reference
+    found = present.find_method(record.method, record.family)
+    if found and found[1].code.source.code_hash == record.provenance.method_version:
+        yield from _from_here([found[0]])
 
 
 def _tasks(record: Record, present: Present) -> Iterator[str]:
     """Yield what `--task` could take to run the record's task."""
-    name = record.task
-    for reference in _from_here([name, *present.task_paths(name)]):
-        with suppress(UsageError):
-            if lookup.find_task(reference) == present.task(name):
-                yield reference
+    if found := present.find_task(record.task):
+        yield from _from_here([found[0]])
 
 
 def _from_here(references: list[str]) -> list[str]:
