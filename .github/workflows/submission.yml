@@ -19,7 +19,7 @@ jobs:
       BENCH_ENGINE: docker
       HEAD: ${{ github.event.pull_request.head.sha }}
     steps:
-      - uses: actions/checkout@v4  # the merge, whose first parent is the base branch
+      - uses: actions/checkout@v7  # the merge, whose first parent is the base branch
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -31,7 +31,7 @@ jobs:
           git rm -r --quiet --ignore-unmatch -- "$folder"
           git checkout "$HEAD" -- "$folder"
           echo "FOLDER=$folder" >> "$GITHUB_ENV"
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - name: Install
