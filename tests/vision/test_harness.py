@@ -133,6 +133,32 @@ def test_the_saved_predictions_give_the_accuracy_by_class_as_the_manual_says(att
     assert found["by_class"].tolist() == pytest.approx(expected)
 
 
+IN_TRAINING_MODE = "scored_in_training_mode = True"
+
+
+@pytest.mark.parametrize(
+    ("keep", "use"),
+    [
+        ("self.drop = drop", "self.drop"),
+        ("self.parts = {'all': [drop]}", "self.parts['all'][0]"),
+        ("self.parts = torch.nn.Module(); self.parts.plain = (drop,)", "self.parts.plain[0]"),
+        ("self.drop = lambda traces: drop(traces)", "self.drop"),
+        ("type(self).drop = drop", "self.drop"),
+        ("globals()['DROP'] = drop", "DROP"),
+    ],
+)
+def test_a_module_left_in_training_mode_is_scored_in_evaluation_mode(attempt, keep, use):
+    def accuracy(**lines):
+        return attempt(**lines)[0].scores.metrics["test_accuracy"]
+
+    lines = {
+        "fit": f"drop = torch.nn.Dropout(0.8); {keep}",
+        "recall": f"p = self.readout({use}(traces)).softmax(-1)",
+    }
+    assert accuracy(**lines) == accuracy()
+    assert accuracy(**lines, fields=IN_TRAINING_MODE) < accuracy() - 0.2
+
+
 BATCH_NORM = "self.norm = torch.nn.Sequential(torch.nn.BatchNorm1d(32), torch.nn.Dropout({}))"
 NORMED = "p = self.readout(self.norm(traces)).softmax(-1)"
 PROPAGATE = "p = p[torch.cdist(traces, traces).topk({}, largest=False).indices].mean(1)"
@@ -146,8 +172,8 @@ NOISY = "p = self.readout(traces + noise).softmax(-1)"
     [
         {"recall": "p = self.readout(traces - traces.mean(0)).softmax(-1)"},
         {"recall": "p = self.readout(traces / traces.std(0)).softmax(-1)"},
-        {"fit": BATCH_NORM.format(0), "recall": NORMED},
-        {"fit": BATCH_NORM.format(0.5), "recall": NORMED},
+        {"fields": IN_TRAINING_MODE, "fit": BATCH_NORM.format(0), "recall": NORMED},
+        {"fields": IN_TRAINING_MODE, "fit": BATCH_NORM.format(0.5), "recall": NORMED},
         {"recall": PROPAGATE.format(3)},
         {"recall": PROPAGATE.format(100)},  # it fails on a small batch
         {"recall": f"if len(p) > 100: {PROPAGATE.format(3)}"},

@@ -173,7 +173,9 @@ class VisionMethod(Method, ABC):
         labels: The labels that it gets: "A", the default, or "all" for those of B too.
         needs: What it works on: "traces", the default, "autoencoder" or "pixels".
         ablation: The method with consolidation off: its own settings, as in `{"steps": 0}`, a
-            file beside it, or a baseline. The default is "online", with the same labels.
+            file beside it, or a baseline. By default it has none.
+        scored_in_training_mode: If true, its modules stay in the mode that `fit` left them in. By
+            default the harness puts them into evaluation mode, which turns dropout off.
     """
 
     @abstractmethod

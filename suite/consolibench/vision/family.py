@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
 from consolibench.family.interface import BatchCheck, Harness
@@ -31,8 +33,9 @@ class Declarations(Schema):
 
     labels: Literal["A", "all"] = "A"
     needs: Literal["traces", "autoencoder", "pixels"] = "traces"
-    ablation: Ablation = "online"
+    ablation: Ablation = None
     role: Literal["entry", "control"] = "entry"
+    scored_in_training_mode: bool = Field(False, exclude=True)  # only the method's side reads it
 
 
 class Vision(ImageFamily[VisionTask, RunSetup]):

@@ -36,6 +36,7 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     with progress.history() as rows:
         learner.call("fit", memory)
     del memory
+    learner.call("_enter_evaluation_mode")
 
     splits = {"train": data.train, "test": data.test, "shifted": data.shifted}
     keep = {
