@@ -9,6 +9,7 @@ services:
       mlflow: {condition: service_healthy}
     environment:
       MLFLOW_TRACKING_URI: http://mlflow:5000
+      BENCH_TRACK_FILES: "1"  # the server is on this machine
     volumes:
       - work:/work
       - ../submissions:/work/submissions:ro

@@ -1,25 +1,34 @@
-"""Keeps MLflow in step with a folder of runs. The files are the record; MLflow is a view."""
+"""Keeps MLflow in step with a folder of runs. The files are the record; MLflow is a view.
+
+The folder `.mlflow` among the runs holds:
+
+- `destinations.txt`: the store that each run was made for. It is sent to no other.
+- a *ledger* for each store: the records that have been sent to it.
+- `artifacts`: the local store's copies of the runs' files.
+- `seen.txt`: the local store's path, size and time when it was last brought up to date.
+"""
 
 import logging
 import os
 import shutil
+import sqlite3
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from consolibench.core.errors import one_line
 from consolibench.core.folders import write_atomically
-from consolibench.core.hashing import digest
-from consolibench.execution.mlflow_database import (
-    is_damaged,
-    mirrored_runs,
-    point_at_artefacts,
-    sqlite_uri,
-)
+from consolibench.core.hashing import digest, file_digest
+from consolibench.execution.destinations import Destinations, EarlierRecords
+from consolibench.records.record import Run
 from consolibench.records.store import RunStore, read_record
+
+if TYPE_CHECKING:
+    from consolibench.execution.mlflow_store import MlflowStore
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +41,23 @@ QUIET = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+# A pool would keep its connections, even to a file that has since been replaced.
+_NO_POOL = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
+
+
+def sqlite_uri(database: Path) -> str:
+    """Return the file's tracking URI. SQLAlchemy escapes a path from version 2.1 on, not before."""
+    from sqlalchemy import URL, make_url
+
+    uri = URL.create("sqlite", database=str(database)).render_as_string()
+    if make_url(uri).database != str(database):
+        raise ValueError(f"SQLAlchemy cannot open {database}; upgrade it, or rename the folder")
+    return uri
 
 
 @dataclass(frozen=True)
 class Mirror:
-    """The MLflow store of a folder of runs. A ledger file lists the records sent to it so far."""
+    """The MLflow store of a folder of runs: its own, or the one in `MLFLOW_TRACKING_URI`."""
 
     store: RunStore
 
@@ -49,6 +70,25 @@ class Mirror:
     def uri(self) -> str:
         """The tracking URI of the store."""
         return sqlite_uri(self.database) if self.database else os.environ["MLFLOW_TRACKING_URI"]
+
+    def expect(self, runs: Sequence[Run], *, tracked: bool) -> None:
+        """Note that these runs are about to be made for this store, or untracked."""
+        if tracked or self._folder.exists():  # without that folder, no run is for any store
+            self._destinations.announce(runs, self.store, self._name if tracked else None)
+
+    def add_all(self) -> None:
+        """Make this the store of every run in the folder, whichever it was made for."""
+        self._destinations.add(self._name, {_run_id(line): () for line in self.left_out()})
+
+    def unsent(self) -> dict[str, Path]:
+        """Return the records that this store has yet to get, by their lines in the ledger."""
+        is_lost = self.database and not self.database.exists()
+        sent = set() if is_lost else self._sent()
+        return {line: path for line, path in self._meant_for_it().items() if line not in sent}
+
+    def left_out(self) -> set[str]:
+        """Return the ledger's line for each record that was made for another store, or for none."""
+        return self._records().keys() - self._meant_for_it().keys()
 
     def try_sync(self) -> bool:
         """Bring the store up to date with the records. If that fails, warn and return False."""
@@ -64,90 +104,115 @@ class Mirror:
         return True
 
     def _sync(self) -> None:
-        if not (self._has_database or self.unsent()):
+        # Importing MLflow takes seconds, so it waits until there is something to do.
+        if not (self.unsent() or self._has_changed() or self._removed()):
             return
         from filelock import FileLock
 
-        self._ledger.parent.mkdir(exist_ok=True)
-        with FileLock(self._ledger.with_name("lock")):
-            self._set_aside_if_damaged(thorough=False)
-            try:
-                self._update()
-            except Exception:
-                if not self._set_aside_if_damaged(thorough=True):
-                    raise
-                self._update()
+        self._folder.mkdir(exist_ok=True)
+        with FileLock(self._folder / "lock"):
+            if self.database:
+                self._sync_local(self.database)
+            else:
+                self._send(self._open(self.uri))
 
-    def _set_aside_if_damaged(self, *, thorough: bool) -> bool:
-        """Rename a local store that is damaged, and return whether it was."""
-        database = self.database
-        if not (database and database.exists() and is_damaged(database, thorough=thorough)):
-            return False
-        kept = database.replace(database.with_name(f"{database.name}.damaged"))
-        log.warning("MLflow's store is damaged, so it is made again. The old one is %s.", kept)
-        return True
+    def _sync_local(self, database: Path) -> None:
+        """Update the folder's own store. One that is damaged is set aside, and made again."""
+        try:
+            self._update_local(database)
+        except Exception as error:
+            if not _is_damage(error):
+                raise
+            self._set_aside(database)
+            self._update_local(database)
+        write_atomically(self._folder / "seen.txt", _stamp(database).encode())
 
-    def _update(self) -> None:
-        removed = []
-        if self.database and self.database.exists():
-            point_at_artefacts(self.database, self._artefacts)
-            shown = mirrored_runs(self.database)
-            present = {path.parent.name.removesuffix("-failed") for path in self.store.paths()}
-            removed = [run for run, record in shown.items() if record not in present]
-        if not (removed or self.unsent()):
-            return  # before importing MLflow, which takes seconds
-        os.environ.update(QUIET | os.environ)
-        from consolibench.execution.mlflow_store import connect, log_record
+    def _update_local(self, database: Path) -> None:
+        if database.exists() and not database.stat().st_size:
+            self._set_aside(database)
+        if not database.exists():
+            self._create(database)
+        mlflow = self._open(self.uri)
+        if self._has_changed():
+            mlflow.follow_the_folder()
+            held = mlflow.record_ids()
+            self._forget(line for line in self._sent() if _run_id(line) not in held)
+        if removed := self._removed():
+            mlflow.remove({_run_id(line) for line in removed})
+            self._forget(removed)  # so that a record that is put back is sent again
+        self._send(mlflow)
 
-        if self.database and not self.database.exists():
-            self._create(self.database)
-        client = connect(self.uri, local=bool(self.database))
-        if removed:  # first from the ledger, so that a record that is put back is sent again
-            still_sent = self._ledger_lines().keys() - self.unsent().keys()
-            write_atomically(self._ledger, "".join(f"{line}\n" for line in still_sent).encode())
-        for run in removed:
-            client.delete_run(run)
-            for copies in self._artefacts.glob(f"*/{run}"):
-                shutil.rmtree(copies)
+    def _send(self, mlflow: "MlflowStore") -> None:
         for line, path in self.unsent().items():
             if record := read_record(path):
-                log_record(client, record, path.parent, self._artefacts if self.database else None)
+                mlflow.log(record, path.parent)
             with self._ledger.open("a") as ledger:
                 ledger.write(f"{line}\n")
 
+    def _open(self, uri: str) -> "MlflowStore":
+        os.environ.update(QUIET | (_NO_POOL if self.database else {}) | os.environ)
+        from consolibench.execution.mlflow_store import MlflowStore
+
+        return MlflowStore(uri, self._artefacts if self.database else None)
+
     def _create(self, database: Path) -> None:
         """Make an empty local store, after deleting what is left of an earlier one."""
-        from consolibench.execution.mlflow_store import connect
-
         shutil.rmtree(self._artefacts, ignore_errors=True)
-        for left in [self._ledger, *self._ledger.parent.glob("*.partial*")]:
+        self._forget(self._sent())
+        for left in self._folder.glob("*.partial*"):
             left.unlink(missing_ok=True)
         # A half-made database can never be opened again, so it is made under another name.
-        partial = self._ledger.with_name(f"{uuid.uuid4().hex}.partial")
-        connect(sqlite_uri(partial), local=True).search_experiments()
+        partial = self._folder / f"{uuid.uuid4().hex}.partial"
+        self._open(sqlite_uri(partial)).record_ids()
         partial.rename(database)
 
-    @property
-    def _has_database(self) -> bool:
-        return bool(self.database and self.database.exists())
+    def _set_aside(self, database: Path) -> None:
+        """Rename a damaged store and its files, among which may be some that the user added."""
+        suffix = ".damaged"
+        if any(path.with_name(path.name + suffix).exists() for path in (database, self._artefacts)):
+            suffix += f"-{uuid.uuid4().hex[:6]}"
+        kept = database.rename(database.with_name(database.name + suffix))
+        with suppress(FileNotFoundError):
+            self._artefacts.rename(self._artefacts.with_suffix(suffix))
+        log.warning("MLflow's store is damaged, so it is made again. The old one is %s.", kept)
 
-    @property
-    def _artefacts(self) -> Path:
-        """The folder in which a local store keeps its copies of the runs' files."""
-        return self._ledger.with_name("artifacts")
+    def _forget(self, lines: Iterable[str]) -> None:
+        """Take lines out of the ledger. Their runs stay meant for this store."""
+        forgotten, runs = set(lines), self._its_runs()
+        run_ids = runs.keys() & map(_run_id, forgotten)
+        self._destinations.add(self._name, {run_id: runs[run_id] for run_id in run_ids})
+        kept = "".join(f"{line}\n" for line in sorted(self._sent() - forgotten))
+        write_atomically(self._ledger, kept.encode())
 
-    @property
-    def _ledger(self) -> Path:
-        name = "local" if self.database else digest(self.uri)
-        return self.store.root / ".mlflow" / f"{name}.txt"
+    def _has_changed(self) -> bool:
+        """Return whether the local store has been moved, or written to by anything else."""
+        if not (self.database and self.database.exists()):
+            return False
+        seen = self._folder / "seen.txt"
+        return not seen.exists() or seen.read_text() != _stamp(self.database)
 
-    def unsent(self) -> dict[str, Path]:
-        """Return the paths of the records that the store lacks, by their lines in the ledger."""
-        is_valid = self._ledger.exists() and (self.database is None or self._has_database)
-        sent = set(self._ledger.read_text().splitlines()) if is_valid else set()
-        return {line: path for line, path in self._ledger_lines().items() if line not in sent}
+    def _removed(self) -> set[str]:
+        """Return the lines of the local store's ledger whose runs have left the folder."""
+        if not (self.database and self.database.exists()):
+            return set()
+        present = set(map(_run_id, self._records()))
+        return {line for line in self._sent() if _run_id(line) not in present}
 
-    def _ledger_lines(self) -> dict[str, Path]:
+    def _meant_for_it(self) -> dict[str, Path]:
+        """Return the records that were made for this store, by their lines in the ledger."""
+        runs, meant = self._its_runs(), {}
+        for line, path in self._records().items():
+            earlier = runs.get(_run_id(line))
+            with suppress(FileNotFoundError):
+                if earlier is not None and not (earlier and file_digest(path) in earlier):
+                    meant[line] = path
+        return meant
+
+    def _its_runs(self) -> EarlierRecords:
+        """Return the runs that are for this store, as all that were sent to it are at first."""
+        return self._destinations.runs_for(self._name, also=map(_run_id, self._sent()))
+
+    def _records(self) -> dict[str, Path]:
         """Return the path of every record, by the line that stands for it in the ledger."""
         lines = {}
         for path in self.store.paths():
@@ -155,14 +220,59 @@ class Mirror:
                 lines[f"{path.parent.name} {path.stat().st_mtime_ns}"] = path
         return lines
 
+    def _sent(self) -> set[str]:
+        return set(self._ledger.read_text().splitlines()) if self._ledger.exists() else set()
+
+    @property
+    def _name(self) -> str:
+        """What the files in `.mlflow` call this store. A URI may hold a password."""
+        return "local" if self.database else digest(self.uri)
+
+    @property
+    def _folder(self) -> Path:
+        return self.store.root / ".mlflow"
+
+    @property
+    def _ledger(self) -> Path:
+        return self._folder / f"{self._name}.txt"
+
+    @property
+    def _artefacts(self) -> Path:
+        return self._folder / "artifacts"
+
+    @property
+    def _destinations(self) -> Destinations:
+        return Destinations(self._folder / "destinations.txt")
+
+
+def _run_id(line: str) -> str:
+    """Return the id of the run that a ledger's line stands for."""
+    return line.partition(" ")[0].removesuffix("-failed")
+
+
+def _stamp(database: Path) -> str:
+    status = database.stat()
+    return f"{digest(str(database))} {status.st_size} {status.st_mtime_ns}"
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    """Return whether an error comes from SQLite's finding that its file is damaged."""
+    while error and not isinstance(error, sqlite3.DatabaseError):
+        error = error.__cause__ or error.__context__
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
 
 @contextmanager
-def mirroring(store: RunStore, *, enabled: bool) -> Iterator[Callable[[], None]]:
-    """Mirror the store in a background thread, if `enabled`, and once more as the block ends.
+def mirroring(
+    store: RunStore, runs: Sequence[Run], *, enabled: bool
+) -> Iterator[Callable[[], None]]:
+    """Mirror the `runs` that the block makes, if `enabled`, and any that their store still lacks.
 
-    Yields a function to call whenever new records have been saved.
+    That happens in a background thread, and once more as the block ends. Yields a function to call
+    whenever new records have been saved.
     """
-    due, closing = threading.Event(), threading.Event()
+    mirror, due, closing = Mirror(store), threading.Event(), threading.Event()
+    mirror.expect(runs, tracked=enabled)
 
     def sync_when_due() -> None:
         last = False
@@ -170,7 +280,7 @@ def mirroring(store: RunStore, *, enabled: bool) -> Iterator[Callable[[], None]]
             due.wait()
             due.clear()
             last = closing.is_set()
-            if not Mirror(store).try_sync():
+            if not mirror.try_sync():
                 return
 
     # A daemon, so that Ctrl-C does not wait for it.

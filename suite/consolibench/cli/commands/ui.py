@@ -22,6 +22,9 @@ def ui(
         int | None,
         Option(min=1, max=65535, metavar="N", help="Default: 5000, or else a free one."),
     ] = None,
+    add_all: Annotated[
+        bool, Option("--add-all", help="Also add runs made with --no-track, or for another store.")
+    ] = False,
 ) -> None:
     """Browse your runs in MLflow, on localhost."""
     from consolibench.core.workspace import Workspace
@@ -31,7 +34,11 @@ def ui(
     mirror = Mirror(RunStore(Workspace.locate(out).out))
     if mirror.database and not mirror.store.paths():
         raise UsageError(f"There are no runs in {out}; make some with `bench run`, or pass --out.")
+    if add_all:
+        mirror.add_all()
     mirror.try_sync()
+    if left_out := mirror.left_out():
+        err.print(f"{len(left_out)} runs were not made for this store; --add-all adds them.")
     if mirror.uri.startswith(("http://", "https://", "databricks")):
         err.print(
             "Your runs are tracked by the server in MLFLOW_TRACKING_URI, which has its own page."
