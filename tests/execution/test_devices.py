@@ -3,7 +3,7 @@ import os
 import pytest
 import torch
 
-from consolibench.core.devices import best_device, require_device
+from consolibench.core.devices import best_device, mixed_precision, require_device
 from consolibench.core.errors import UsageError
 from consolibench.execution.doctor import examine
 from consolibench.execution.runner import execute
@@ -93,3 +93,25 @@ def test_a_gpu_gives_nearly_what_the_cpu_does(ask, workspace, sums, methods, tas
     assert {record.provenance.device for record in gpu} == {torch.cuda.get_device_name()}
     expected = [record.metrics[metric] for record in cpu]
     assert [record.metrics[metric] for record in gpu] == pytest.approx(expected, abs=0.1)
+
+
+def test_work_on_the_cpu_sees_no_gpu(ask, workspace, write_method, monkeypatch):
+    """Where torch's optimisers see one they start CUDA, which fails beside an old driver."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    method = write_method(fit="assert os.environ['CUDA_VISIBLE_DEVICES'] == ''")
+    (record,) = execute(ask(method), workspace, device="cpu", track=False)
+    assert record.error is None
+
+
+def test_mixed_precision_keeps_no_cast_that_was_made_without_gradients(monkeypatch):
+    """With torch 2.9, such a cast would leave the weight untrained."""
+    autocast = torch.autocast
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr(torch, "autocast", lambda _, *rest, **more: autocast("cpu", *rest, **more))
+    layer, inputs = torch.nn.Linear(2, 1), torch.ones(1, 2)
+    with mixed_precision(torch.device("cuda")):
+        assert not torch.is_autocast_cache_enabled()
+        with torch.no_grad():
+            layer(inputs)
+        layer(inputs).backward()
+    assert layer.weight.grad.tolist() == [[1, 1]]

@@ -25,9 +25,9 @@ class WarmPool(pool.LocalPool):
             self._workers.remove(worker)
         super().__exit__(*details)
 
-    def do(self, item, on_progress):
+    def do(self, item, on_progress, key=None):
         try:
-            return super().do(_WithContext(item), on_progress)
+            return super().do(_WithContext(item), on_progress, key)
         finally:
             with self._lock:
                 for worker in self._workers:

@@ -107,5 +107,6 @@ def mixed_precision(device: "torch.device") -> AbstractContextManager[object]:
     import torch
 
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.autocast("cuda", torch.bfloat16)
+        # In torch 2.9, a weight whose cast was cached under `no_grad` gets no gradient afterwards.
+        return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
     return nullcontext()

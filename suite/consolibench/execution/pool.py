@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Self, cast
@@ -49,6 +49,7 @@ class LocalPool:
         self.has_cached_work = False
         self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
         self._workers: list[subprocess.Popen[bytes]] = []
+        self._busy: dict[Hashable, subprocess.Popen[bytes]] = {}
         self._relays: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._closed = False
@@ -61,16 +62,20 @@ class LocalPool:
             self._closed = True
         for worker in self._workers:
             if worker.returncode is None:
-                # macOS gives the second for a group whose processes have all just ended.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(worker.pid, signal.SIGKILL)
+                _kill(worker)
                 worker.wait()
         for relay in self._relays:
             relay.join(timeout=1)
 
-    def do(self, item: WorkItem, on_progress: Callable[[float], None]) -> WorkResult:
-        """Have a worker do one item, and wait for it. `on_progress` gets the fraction done."""
+    def do(
+        self, item: WorkItem, on_progress: Callable[[float], None], key: Hashable = None
+    ) -> WorkResult:
+        """Have a worker do one item, and wait for it.
+
+        `on_progress` gets the fraction done. `key` is the name by which `stop` knows this work.
+        """
         worker, result = self._take_worker(), WorkResult()
+        self._busy[key] = worker
         requests, replies = cast(IO[bytes], worker.stdin), cast(IO[bytes], worker.stdout)
         with suppress(BrokenPipeError):
             pickle.dump(item, requests)
@@ -86,12 +91,20 @@ class LocalPool:
                 case {"error": error, "traceback": traceback}:
                     result.error, result.traceback = error, traceback
                 case {"exit": code}:
-                    self._idle.put(worker)
+                    if self._busy.pop(key, None):  # or else `stop` is killing it
+                        self._idle.put(worker)
                     break
         else:
+            self._busy.pop(key, None)
             code = worker.wait()
         result.error = result.error or f"its process {describe_exit(code)}"
         return result
+
+    def stop(self, key: Hashable) -> bool:
+        """Kill the worker that is doing this work, and return whether there was one."""
+        if worker := self._busy.pop(key, None):
+            _kill(worker)
+        return worker is not None
 
     def _take_worker(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -114,6 +127,13 @@ class LocalPool:
         self._relays.append(threading.Thread(target=_relay, args=(worker.stderr,), daemon=True))
         self._relays[-1].start()
         return worker
+
+
+def _kill(worker: subprocess.Popen[bytes]) -> None:
+    """Kill a worker, with all the processes of its work."""
+    # macOS gives the second for a group whose processes have all just ended.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(worker.pid, signal.SIGKILL)
 
 
 def _relay(output: IO[bytes]) -> None:

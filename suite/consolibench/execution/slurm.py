@@ -66,7 +66,10 @@ class Cluster:
     def require(self) -> None:
         """Raise `UsageError` if this machine cannot submit jobs."""
         if not find_spec("submitit"):
-            raise UsageError("--slurm needs an extra; run `pip install 'consolibench[cluster]'`.")
+            raise UsageError(
+                "--slurm needs an extra; run `pip install '.[cluster]'` in your clone of "
+                "consolibench."
+            )
         if not shutil.which("sbatch"):
             raise UsageError("There is no sbatch here; run this on a login node, or drop --slurm.")
 

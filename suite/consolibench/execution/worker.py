@@ -25,6 +25,7 @@ from typing import IO, NoReturn, cast
 import psutil
 
 from consolibench.core import cache, progress
+from consolibench.core.devices import is_cuda
 from consolibench.core.lazy import resolve
 from consolibench.execution.perform import WorkItem, build_stage, describe_failure, perform
 from consolibench.execution.processes import WORKER, claim_standard_streams, start_method
@@ -92,6 +93,10 @@ def _do_and_exit(item: WorkItem, replies: IO[bytes]) -> NoReturn:
 
 
 def _do(item: WorkItem, replies: IO[bytes]) -> None:
+    if not is_cuda(item.device):
+        # torch's optimisers start CUDA wherever they see a GPU. That takes some of the GPU's
+        # memory, and fails if its driver is too old.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     cache.watchers.append(lambda entry: _send(replies, cached=str(entry)))
     try:
         with progress.listening(lambda event: _send(replies, done=event.done)):

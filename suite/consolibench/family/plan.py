@@ -19,6 +19,8 @@ from consolibench.records.record import Cost, Provenance, Run, Scores, SharedInp
 TaskT = TypeVar("TaskT", bound=Task, default=Any)
 SetupT = TypeVar("SetupT", default=Any)
 
+LEAST_MEMORY = 700 << 20  # bytes that a process takes once it has loaded torch and begun to train
+
 
 @dataclass(frozen=True)
 class Request(Generic[TaskT]):
@@ -81,6 +83,9 @@ class Stage:
     setup: object
     needs: tuple["Stage", ...] = ()
     download: str | None = None  # "module:function"
+    fetches: str | None = None  # what `download` has yet to fetch, for `--dry-run`
+    device: str = "cpu"  # on which the builder computes; unless it is a GPU, it can see none
+    memory: int = LEAST_MEMORY  # the bytes of RAM that it is expected to take at its peak
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,7 @@ class Job(Generic[SetupT]):
     needs: tuple[Stage, ...] = ()
     shared_folders: tuple[Path, ...] = ()  # weights that the method may read, in a container too
     fills: tuple[Path, ...] = ()  # entries of the cache that the harness fills, or finds filled
+    memory: int = LEAST_MEMORY  # the bytes of RAM that it is expected to take at its peak
 
     @property
     def entries(self) -> list[Path]:

@@ -5,9 +5,13 @@ from pathlib import Path
 
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace
-from consolibench.family.plan import Job, Request, Stage
-from consolibench.images.plan import TracesSetup, dataset_of, plan_traces, task_title
+from consolibench.family.plan import LEAST_MEMORY, Job, Request, Stage
+from consolibench.images.plan import TracesSetup, dataset_of, input_bytes, plan_traces, task_title
 from consolibench.vision.task import ReadoutTraining, VisionTask
+
+# How many times the size of its inputs a job takes, beyond `LEAST_MEMORY`. The most demanding
+# baselines of the published tasks take from 9 to 14.
+_COPIES_OF_THE_INPUTS = 12
 
 
 @dataclass(frozen=True)
@@ -55,5 +59,7 @@ def plan_jobs(
         )
         setup = RunSetup(data, readout.entry, all_labels, pixels, request.save_traces)
         runs = (request.run(seed, traces.inputs),)
-        jobs.append(Job(runs, request.method.code, setup, (readout,)))
+        inputs = input_bytes(task, traces.setup, pixels=pixels)
+        memory = LEAST_MEMORY + _COPIES_OF_THE_INPUTS * inputs
+        jobs.append(Job(runs, request.method.code, setup, (readout,), memory=memory))
     return jobs
