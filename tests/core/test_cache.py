@@ -1,13 +1,16 @@
 import errno
 import fcntl
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from consolibench.core.cache import build_once, is_complete
+from consolibench.core.errors import one_line
 
 KILLED_WHILE_WRITING = """
 import os, pathlib
@@ -88,3 +91,16 @@ def test_a_failed_build_raises_and_frees_the_lock(tmp_path):
 def test_importing_the_cache_needs_no_filelock():
     code = "import sys; sys.modules['filelock'] = None; import consolibench.core.cache"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.ENOSPC, "No space left on device"), OSError("9 requested, 2 written")]
+)
+def test_a_full_cache_is_named(tmp_path, monkeypatch, error):
+    def build(_):
+        raise error
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(OSError, match="No space left") as raised:
+        build_once(entry := tmp_path / "kind/entry", build)
+    assert one_line(raised.value) == f"No space left on device, for {entry}"

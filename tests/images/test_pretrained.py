@@ -16,10 +16,11 @@ import consolibench
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.execution import planning
+from consolibench.family.pretrained import PretrainedModel
 from consolibench.family.registry import load_family
 from consolibench.images import features
 from consolibench.images.data.dataset import load
-from consolibench.images.pretrained import PretrainedEncoder
+from consolibench.images.pretrained import PretrainedEncoder, _preprocessing
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (3, 20, 28, 3), np.uint8)
 PICTURES = list(map(Image.fromarray, PIXELS))
@@ -86,6 +87,93 @@ def test_a_trace_is_what_the_models_own_head_would_read(models):
     torch.testing.assert_close(ours("clip"), clip.get_image_features(**inputs()).pooler_output)
 
 
+def saved(model, processor=None):
+    """Save a model with a processor, by default one that gives 16 pixels. Return the folder."""
+    model.eval().save_pretrained(folder := Path(type(model).__name__))
+    processor = processor or transformers.ViTImageProcessor(size={"height": 16, "width": 16})
+    processor.save_pretrained(folder)
+    return folder
+
+
+def class_token(output):
+    return output.last_hidden_state[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "options", "trace"),
+    [
+        ("ViTModel", "ViTConfig", {}, class_token),
+        ("DeiTModel", "DeiTConfig", {}, class_token),
+        ("ViTMSNModel", "ViTMSNConfig", {}, class_token),
+        ("IJepaModel", "IJepaConfig", {}, lambda output: output.last_hidden_state.mean(1)),
+        ("CLIPVisionModel", "CLIPVisionConfig", {}, lambda output: output.pooler_output),
+        (
+            "CLIPVisionModelWithProjection",
+            "CLIPVisionConfig",
+            {"projection_dim": 6},
+            lambda output: output.image_embeds,
+        ),
+    ],
+)
+def test_a_transformers_trace_is_as_the_manual_says(kind, config, options, trace):
+    config = getattr(transformers, config)(**SMALL, image_size=16, **options)
+    folder = saved(model := getattr(transformers, kind)(config))
+    inputs = transformers.AutoImageProcessor.from_pretrained(folder)(PICTURES, return_tensors="pt")
+    ours = PretrainedEncoder(folder, None, "cpu")(PIXELS)
+    torch.testing.assert_close(ours, trace(model(**inputs)))
+
+
+def test_a_masked_autoencoder_sees_the_whole_image_and_draws_nothing():
+    decoder = {"decoder_hidden_size": 16, "decoder_num_hidden_layers": 1}
+    config = transformers.ViTMAEConfig(**SMALL, **decoder, image_size=16)
+    folder = saved(transformers.ViTMAEForPreTraining(config))
+    encoder = PretrainedEncoder(folder, None, "cpu")
+    whole = transformers.ViTMAEModel.from_pretrained(folder, mask_ratio=0.0)
+    inputs = transformers.AutoImageProcessor.from_pretrained(folder)(PICTURES, return_tensors="pt")
+    torch.testing.assert_close(encoder(PIXELS), class_token(whole(**inputs)))
+    assert encoder(PIXELS).equal(encoder(PIXELS))
+
+
+@pytest.mark.parametrize(("own", "size"), [(384, 160), (224, 160), (224, 448), (384, 448)])
+def test_another_size_keeps_the_share_of_the_image_that_convnext_sees(own, size):
+    rows, columns = np.mgrid[:128, :256].astype(np.uint8)
+    picture = Image.fromarray(np.stack([rows, columns, columns], -1))
+    transformers.ConvNextImageProcessor(size={"shortest_edge": own}).save_pretrained("model")
+    theirs, ours = (_preprocessing(Path("model"), s)([picture]).pixel_values for s in (None, size))
+    assert ours.shape == (1, 3, size, size)
+    corners = [(x[..., 0, 0], x[..., -1, -1]) for x in (ours, theirs)]
+    torch.testing.assert_close(*corners, atol=2 / 127, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("config", "size", "version"),
+    [
+        ({"architecture": "resnet18"}, 160, "commit"),
+        ({"model_type": "dinov2"}, 160, "commit"),
+        ({"model_type": "convnext"}, None, "commit"),
+        ({"model_type": "convnext"}, 160, "commit-2"),
+        ({"model_type": "vit"}, None, "commit-2"),
+        ({"model_type": "clip_vision_model"}, None, "commit-2"),
+    ],
+)
+def test_an_encoder_whose_traces_changed_has_another_version(write, config, size, version):
+    model = PretrainedModel("a/b", "commit", 1, write("config.json", json.dumps(config)).parent)
+    assert features.encoder_version(model, size) == version
+
+
+def test_runs_and_features_of_an_earlier_version_are_not_reused(
+    models, ask, workspace, monkeypatch
+):
+    def planned():
+        (request,) = ask("online", sweep={"task.encoder": [str(models / "vit")]})
+        (job,) = load_family("vision").plan(request, workspace)
+        return {job.runs[0].id, *job.entries}
+
+    now = planned()
+    monkeypatch.setattr(features, "_UNCHANGED", {"vit"})
+    assert not now & planned()
+
+
 def test_features_are_made_once_in_parts_that_both_families_share(
     models, ask, workspace, monkeypatch
 ):
@@ -129,7 +217,7 @@ def test_features_take_the_gpu_though_the_nights_do_not(
     request, *_ = ask("ncm", task="split-digits", sweep={"task.encoder": [str(models / "dino")]})
     (job,) = load_family("continual").plan(planning.on_device(request, asked), workspace)
     assert job.setup.inputs.device == "cpu"
-    assert {stage.setup.device for stage in job.needs} == {features_on}
+    assert {(stage.device, stage.setup.device) for stage in job.needs} == {(features_on,) * 2}
 
 
 def test_a_users_large_pictures_keep_their_detail_and_the_model_may_lie_beside_the_task(
@@ -200,7 +288,7 @@ def test_a_models_own_code_is_never_run(bench, models, write, file):
 
 def test_a_missing_extra_is_named(workspace, monkeypatch):
     monkeypatch.setattr(features, "find_spec", lambda name: name != "timm")
-    with pytest.raises(UsageError, match=r"pip install 'consolibench\[pretrained\]'"):
+    with pytest.raises(UsageError, match=r"pip install '\.\[pretrained\]'` in your clone"):
         features.find_encoder("timm/resnet18.a1_in1k", workspace)
 
 

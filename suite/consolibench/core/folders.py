@@ -1,5 +1,6 @@
 """Writes folders and files so that they appear whole or not at all, and checks a user's paths."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -12,6 +13,33 @@ from consolibench.core.errors import UsageError, one_line
 
 MAX_BYTES = 1 << 20  # of a file that a person has written
 
+_NEARLY_FULL = 1 << 20  # free bytes
+
+
+class DiskFullError(OSError):
+    """There is no room for a file. Unlike the system's error, its message says where."""
+
+
+@contextmanager
+def explain_full_disk(target: Path) -> Iterator[None]:
+    """Raise a `DiskFullError` that names `target`, if the block fails for lack of room."""
+    try:
+        yield
+    except DiskFullError:
+        raise
+    except Exception as error:
+        code = getattr(error, "errno", None)
+        # NumPy and safetensors report a failed write in their own words, without a number.
+        if code is None and shutil.disk_usage(_nearest_folder(target)).free < _NEARLY_FULL:
+            code = errno.ENOSPC
+        if code not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise DiskFullError(code, f"{os.strerror(code)}, for {target}") from error
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(filter(Path.is_dir, path.absolute().parents))
+
 
 @contextmanager
 def atomic_folder(target: Path, *, replace: bool = False) -> Iterator[Path]:
@@ -22,13 +50,14 @@ def atomic_folder(target: Path, *, replace: bool = False) -> Iterator[Path]:
     """
     staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     retired = staging.with_name(f"{staging.name}.old")
-    staging.mkdir(parents=True)
     try:
-        yield staging
-        # Without this, a power cut can leave the rename on disk and the files empty.
-        for path in filter(Path.is_file, staging.rglob("*")):
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
+        with explain_full_disk(target):
+            staging.mkdir(parents=True)
+            yield staging
+            # Without this, a power cut can leave the rename on disk and the files empty.
+            for path in filter(Path.is_file, staging.rglob("*")):
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
         if replace:
             with suppress(FileNotFoundError):
                 target.rename(retired)
@@ -47,7 +76,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     staging = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with staging.open("wb") as file:
+        with explain_full_disk(path), staging.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

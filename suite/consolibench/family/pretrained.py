@@ -6,15 +6,17 @@ Messages name the model by the task's `setting` that chooses it: "backbone" or "
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationInfo
 
+from consolibench.core import downloads
 from consolibench.core.cache import build_once
 from consolibench.core.errors import UsageError, one_line
+from consolibench.core.folders import DiskFullError, explain_full_disk
 from consolibench.core.hashing import digest, file_digest
 from consolibench.core.workspace import Workspace, expand_user
 from consolibench.family.data import stamp
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _FACTS = "facts.json"
+_HUB = "the Hugging Face hub"
 
 # The commits of the published results. A later commit would put a run into a table of its own.
 _PINNED = {
@@ -44,6 +47,13 @@ class PretrainedModel:
     def is_on_the_hub(self) -> bool:
         """Whether it comes from the hub, and not from a user's folder."""
         return self.name != str(self.folder)
+
+    @property
+    def to_download(self) -> str | None:
+        """What to call the download of its weights, or None if they are on this machine."""
+        if any(self.folder.glob("*.safetensors")):
+            return None
+        return downloads.describe(self.name, _HUB)
 
 
 def folder_beside_the_task_file(reference: str, info: ValidationInfo) -> str:
@@ -87,29 +97,46 @@ def find_model(
 
 def download_files(model: PretrainedModel, optional: Sequence[str]) -> None:
     """Add to the folder of a model on the hub its weights, and any of the `optional` files."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import hf_hub_download
 
-    if not any(model.folder.glob("*.safetensors")):
+    if model.to_download:
         log.info("Downloading %s.", model.name)
     fetch = partial(hf_hub_download, model.name, revision=model.revision)
-    try:
-        fetch(_WEIGHTS)
-    except errors.EntryNotFoundError:  # a large model comes in shards
+    if not _fetch_if_it_exists(model, _WEIGHTS):  # a large model comes in shards
         index = json.loads(Path(fetch(f"{_WEIGHTS}.index.json")).read_bytes())
         for shard in sorted(set(index["weight_map"].values())):
             fetch(shard)
     for file in optional:
-        with suppress(errors.EntryNotFoundError):
-            fetch(file)
+        _fetch_if_it_exists(model, file)
+
+
+def _fetch_if_it_exists(model: PretrainedModel, file: str) -> bool:
+    """Fetch a file, or return False if the hub says, or has said before, that there is none.
+
+    Any other failure is raised: without one of its files, a model may be another model.
+    """
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    known = try_to_load_from_cache(model.name, file, revision=model.revision)
+    if known is not None:  # its path, or a mark that it does not exist
+        return isinstance(known, str)
+    try:
+        hf_hub_download(model.name, file, revision=model.revision)
+    except errors.RemoteEntryNotFoundError:
+        return False
+    return True
 
 
 @contextmanager
 def explain_failed_download(name: str, setting: str, fix: str) -> Iterator[None]:
     """Turn any error of the block into a `UsageError` about the model, which ends in `fix`."""
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     try:
-        yield
+        with explain_full_disk(Path(constants.HF_HUB_CACHE)):
+            yield
+    except DiskFullError:
+        raise
     except errors.GatedRepoError as error:
         raise UsageError(
             f"The {setting} {name} is gated; accept its terms at https://huggingface.co/{name} "
@@ -145,10 +172,12 @@ def _snapshot(name: str, revision: str | None, setting: str) -> Path:
     """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    downloads.quieten_requests()
     fix = f"check its name, your access and the connection, or give a folder as task.{setting}"
     with explain_failed_download(name, setting, fix):
         config = try_to_load_from_cache(name, _CONFIG, revision=revision)
-        if not isinstance(config, str):
+    if not isinstance(config, str):
+        downloads.before_download(name, _HUB)
+        with explain_failed_download(name, setting, fix):
             config = hf_hub_download(name, _CONFIG, revision=revision)
     return Path(config).parent

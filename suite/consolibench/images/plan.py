@@ -3,6 +3,7 @@
 Nothing here imports torch. `images.stages` has the code that the stages run.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -17,13 +18,15 @@ from consolibench.family.plan import Request, Stage
 from consolibench.family.task import Schema
 from consolibench.images.data.dataset import Dataset, find_source, load
 from consolibench.images.data.schemas import Published, Rows
-from consolibench.images.features import find_encoder, plan_features
+from consolibench.images.features import encoder_version, find_encoder, plan_features
 from consolibench.images.labels import Labelling
 from consolibench.images.task import EncoderParams, EncoderTraining, ImageTask
 from consolibench.records.entries import format_settings
 from consolibench.records.record import SharedInputs
 
 ENCODER_FILE = "encoder.safetensors"
+
+_USUAL_TRACE = 512  # a pretrained encoder tells the size of its traces only once it runs
 
 
 class Recipe(Schema):
@@ -129,7 +132,8 @@ def plan_traces(
         stages = tuple(plan_features(request, dataset, rows, pretrained, workspace))
         setup = replace(setup, folders=tuple(stage.entry for stage in stages))
         key += [folder.name for folder in setup.folders]
-        return TracesPlan(setup, key, stages, inputs(pretrained.revision))
+        version = encoder_version(pretrained, task.params.image_size)
+        return TracesPlan(setup, key, stages, inputs(version))
     if (recipe := recipe_for(task, request.protocol, dataset)) is None:
         return TracesPlan(setup, key, (), inputs(None))
 
@@ -146,7 +150,9 @@ def plan_traces(
         model = f"trained-{digest(recipe.hashed_fields())}"
         folder, builder = entry("encoder", model), "consolibench.images.stages:build_encoder"
         training = EncoderSetup(dataset, recipe, device, entry("checkpoints", model))
-        needs = (Stage(f"training an encoder for {name}", folder, builder, training),)
+        needs = (
+            Stage(f"training an encoder for {name}", folder, builder, training, device=device),
+        )
         encoder = folder / ENCODER_FILE
 
     is_wake = task.params.traces == "wake"
@@ -155,8 +161,19 @@ def plan_traces(
     folder, builder = entry("traces", key), "consolibench.images.stages:build_traces"
     setup = replace(setup, folders=(folder,), encoder=encoder, wake=wake)
     title = f"{'wake inference on' if wake else 'encoding'} {name}"
-    stage = Stage(title, folder, builder, setup, needs)
+    stage = Stage(title, folder, builder, setup, needs, device=device)
     return TracesPlan(setup, key, (stage,), inputs(shared_name or model))
+
+
+def input_bytes(task: ImageTask, setup: TracesSetup, *, pixels: bool = False) -> int:
+    """Return the size of a run's traces, or of its `pixels`, as float32."""
+    if pixels or not setup.folders:
+        numbers = math.prod(setup.dataset.shape)
+    elif setup.encoder and isinstance(task.params, EncoderParams):
+        numbers = task.params.latent
+    else:
+        numbers = _USUAL_TRACE
+    return 4 * numbers * (setup.rows.train + setup.rows.test)
 
 
 def task_title(request: Request) -> str:

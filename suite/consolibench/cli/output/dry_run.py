@@ -1,28 +1,57 @@
 """Prints the plan of `bench run --dry-run`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from consolibench.board.select import label_of
 from consolibench.cli.output.terminal import new_table, out, print_json
-from consolibench.execution.planning import Graph, Plan
-from consolibench.family.plan import Stage
+from consolibench.core.workspace import Workspace
+from consolibench.execution.preview import Preview, preview
+from consolibench.family.plan import Request
 from consolibench.records.entries import entry_key, task_label
 
 
-def print_plan(plan: Plan, *, as_json: bool) -> None:
-    """Print which runs are finished and which are not, and the shared stages that are needed."""
-    graph = Graph([assignment for _, assignment in plan.work])
-    stages = [(stage.title, True) for stage in graph.cached]
-    stages += [(item.title, False) for item in graph.items if isinstance(item, Stage)]
+def print_dry_run(
+    requests: Sequence[Request],
+    workspace: Workspace,
+    *,
+    force: bool,
+    in_container: bool,
+    as_json: bool,
+) -> None:
+    """Print which runs are finished and which are not, their shared stages, and the downloads."""
+    found = preview(requests, workspace, force=force, in_container=in_container)
     if as_json:
-        runs = [
-            run.model_dump(mode="json", exclude={"provenance"}) | {"cached": run.id in plan.records}
-            for run in plan.runs.values()
-        ]
-        shared = [{"stage": title, "cached": cached} for title, cached in stages]
-        print_json({"runs": runs, "stages": shared})
+        print_json(_as_data(found))
         return
+    if found.plan.runs:
+        _print_planned(found)
+    for download in found.downloads:
+        out.print(f"To download: {download}.")
+    if found.unplanned:
+        count = sum(len(request.seeds) for request in found.unplanned)
+        tasks = ", ".join(dict.fromkeys(request.task.name for request in found.unplanned))
+        out.print(f"Up to {count} runs on {tasks} can be planned only after that.")
 
+
+def _as_data(found: Preview) -> dict[str, object]:
+    finished = found.plan.records
+    return {
+        "runs": [
+            run.model_dump(mode="json", exclude={"provenance"}) | {"cached": run.id in finished}
+            for run in found.plan.runs.values()
+        ],
+        "stages": [{"stage": title, "cached": cached} for title, cached in found.stages],
+        "downloads": found.downloads,
+        "unplanned": [
+            {"task": request.task.name, "method": request.method.name, "seeds": request.seeds}
+            for request in found.unplanned
+        ],
+    }
+
+
+def _print_planned(found: Preview) -> None:
+    plan, stages = found.plan, found.stages
     entries = defaultdict(list)
     for run in plan.runs.values():
         entries[entry_key(run)].append(run)
