@@ -1,12 +1,14 @@
 import json
 import shutil
 
+import huggingface_hub
 import pytest
+from transformers import AutoTokenizer
 
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import bundled
-from consolibench.language.backbone_info import find_backbone
+from consolibench.language.backbone_info import download_backbone, find_backbone
 from consolibench.records.store import RunStore
 
 
@@ -61,3 +63,22 @@ def test_the_default_backbone_is_the_published_commit_though_main_has_moved(
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(model.parent))
     assert find_backbone(name, workspace).revision == published
     assert find_backbone(f"{name}@main", workspace).revision == later
+
+
+@pytest.mark.parametrize("lost", ["generation_config.json", "tokenizer_config.json"])
+def test_a_file_that_the_hub_fails_to_give_is_an_error(
+    tiny_backbone, workspace, tmp_path, monkeypatch, lost
+):
+    folder = tmp_path / "hub" / "models--maker--tiny" / "snapshots" / ("a" * 40)
+    (shutil.copytree(tiny_backbone, folder) / lost).unlink()
+
+    def fail(name, file, revision):  # as after a 503
+        raise huggingface_hub.errors.LocalEntryNotFoundError(file)
+
+    tokenizer = AutoTokenizer.from_pretrained(folder)  # which does without either file
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", lambda *_, **__: tokenizer)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fail)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    with pytest.raises(UsageError, match=f"Could not fetch the backbone maker/tiny \\({lost}"):
+        download_backbone(find_backbone(f"maker/tiny@{folder.name}", workspace))

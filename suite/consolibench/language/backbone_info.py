@@ -18,6 +18,7 @@ from consolibench.family.pretrained import (
 
 _SETTING = "backbone"
 _ANOTHER = choose_another(_SETTING)
+_TOKENIZER_FILES = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
 
 
 def find_backbone(reference: str, workspace: Workspace) -> PretrainedModel:
@@ -29,12 +30,18 @@ def download_backbone(model: PretrainedModel) -> None:
     """Fetch the weights and the tokenizer, so that phase 1 needs no network."""
     if not model.is_on_the_hub:
         return
+    from huggingface_hub import is_offline_mode
     from transformers import AutoTokenizer
 
     fix = "it needs safetensors weights and a tokenizer, and its first use needs a connection"
     with explain_failed_download(model.name, _SETTING, fix):
         download_files(model, ["generation_config.json"])
-        AutoTokenizer.from_pretrained(model.name, revision=model.revision, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(
+            model.name, revision=model.revision, trust_remote_code=False
+        )
+        # transformers takes a file that it fails to fetch for one that the model does not have.
+        if not is_offline_mode():
+            download_files(model, [*_TOKENIZER_FILES, *tokenizer.vocab_files_names.values()])
 
 
 def unsupported_backbone(name: str, reason: str) -> UsageError:
