@@ -109,3 +109,10 @@ def test_what_cannot_be_kept_fails_the_run(run_method, learning, setup, fit, shi
 def test_arrays_and_lists_count_as_learned_parameters(plan, learning):
     job = plan(learning("self.fixed = [1, 2]", "self.x = [np.ones((2, 3)), 4.0]", "0"))
     assert fit_method(job.setup, LocalLearner(job.code, {})).parameters == 7
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_modules_are_in_evaluation_mode_unless_declared_otherwise(shifts_of, learning, declared):
+    declaration = f"scored_in_training_mode = {declared}"
+    mine = learning("self.net = nn.Dropout()", "pass", "self.net.training", declaration)
+    assert shifts_of(mine) == {float(declared)}

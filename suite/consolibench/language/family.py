@@ -1,14 +1,15 @@
 """The language family, as the rest of the suite sees it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from consolibench.catalogue import lookup
 from consolibench.core.cache import build_once
@@ -20,6 +21,7 @@ from consolibench.family.interface import BatchCheck, Family, Harness
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.language import columns
+from consolibench.language.backbone_info import find_backbone
 from consolibench.language.data.corpus import find_splits
 from consolibench.language.glossary import GLOSSARY
 from consolibench.language.hardware import jobs_that_fit
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from consolibench.family.figures import Plot
     from consolibench.language.given import Given
 
-_INSTALL = "pip install 'consolibench[language]'"
+_INSTALL = "run `pip install '.[language]'` in your clone of consolibench"
 
 
 class Declarations(Schema):
@@ -42,6 +44,7 @@ class Declarations(Schema):
     role: Literal["entry", "control", "reference"] = "entry"
     hook: Literal["rewrite", "compress"] = "rewrite"  # by default, the one that it defines
     unlimited: bool = False  # whether it is a reference that is let off the budget
+    scored_in_training_mode: bool = Field(False, exclude=True)  # only the method's side reads it
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +79,12 @@ class Language(Family[LanguageTask, RunSetup]):
 
     def data_status(self, task: LanguageTask, workspace: Workspace) -> str:
         status = find_splits(task, workspace)["test"].source.status
-        return status if self._installed() else f"{status}; to run it, {_INSTALL}"
+        return status if self._installed() else f"{status}; to use it, {_INSTALL}"
+
+    def fetchers(self, task: LanguageTask, workspace: Workspace) -> list[Callable[[], object]]:
+        splits = find_splits(task, workspace).values()
+        backbone = partial(find_backbone, task.params.backbone, workspace)
+        return [*(split.load for split in splits), backbone]
 
     def prepare_data(self, task: LanguageTask, workspace: Workspace) -> dict[str, str]:
         facts, corpora = {}, {}
@@ -164,7 +172,7 @@ class Language(Family[LanguageTask, RunSetup]):
 
     def _require_the_extra(self, what: str) -> None:
         if not self._installed():
-            raise UsageError(f"{what} needs the language extra; run `{_INSTALL}`.")
+            raise UsageError(f"{what} needs the language extra; {_INSTALL}.")
 
     def _installed(self) -> bool:
         return all(map(find_spec, self.libraries))
