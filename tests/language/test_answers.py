@@ -189,6 +189,7 @@ def test_a_reply_is_read_as_a_person_would_read_it(reply, kinds, right, wrong):
         (r"The answer is C, since \boxed{x > 0}.", "letters", "C", "A"),
         (r"Half is \boxed{3}. The answer is 6.", "number", "6", "3"),
         (r"So \boxed{12}. The answer is (C).", "number", "12", "3"),
+        ("So \\boxed{5}.\n\nWhat is twice that?\nAnswer: 10", "number", "5", "10"),
         (r"So \boxed{C}. The answer is 12.", "letters", "C", "A"),
         (r"So \boxed{5}. The answer is correct in 2 ways.", "number", "5", "2"),
         (r"So \boxed{\sqrt{2}}. The answer is 1.41.", "expression", r"\sqrt{2}", "1.41"),

@@ -181,6 +181,12 @@ def test_a_test_question_in_other_case_or_spacing_is_not_trained_on(read):
     assert numbers(read(rows, split="train")) == [*range(1, 20)]
 
 
+def test_a_context_is_the_same_however_its_accents_are_stored(read):
+    cafes = {"test": "Caf\u00e9 Roma", "train": "Cafe\u0301\u00a0Roma"}
+    rows = [row | {"context": cafes.pop(row["split"], "")} for row in marked("test")]
+    assert numbers(read(rows, BOTH, split="train")) == [*range(2, 20)]
+
+
 def test_a_repeated_test_problem_counts_once(read):
     assert read(ROWS * 3) == read(ROWS)
 

@@ -128,14 +128,16 @@ def test_with_few_examples_no_copy_is_in_two_parts_of_training(write):
     assert len(set(rows)) == len(rows) == 180
 
 
-def test_classes_that_differ_in_letter_case_need_a_key(read):
-    names = np.array(["ant", "bee", "cat", "Cat"])[LABELS]
-    data = saved("traces", "t", labels=names)
-    with pytest.raises(RefusedDataError, match=r"\(Cat/cat\); write `match_case: false`"):
+@pytest.mark.parametrize(
+    "other", ["Big cat", "big cat.", "big_cat", "big \uff43at", "big cat\u200b"]
+)
+def test_classes_that_are_spelt_nearly_alike_need_a_key(read, other):
+    data = saved("traces", "t", labels=np.array(["-1", "1", "big cat", other])[LABELS])
+    with pytest.raises(RefusedDataError, match=r"alike \([^,]*\); write `similar_classes: join`"):
         read(data)
-    assert read(f"{data}, match_case: true").split("train").labels.max() == 3
+    assert read(f"{data}, similar_classes: keep").split("train").labels.max() == 3
     joined = saved("traces", "joined", labels=LABELS.clip(max=2))
-    assert read(f"{data}, match_case: false") == read(joined)
+    assert read(f"{data}, similar_classes: join") == read(joined)
 
 
 def test_dark_images_are_refused_until_white_is_given_even_with_a_hot_pixel(read):

@@ -71,7 +71,7 @@ class Own(Schema):
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2  # if there is no test split
     label: str | None = None  # the column or array with the classes
     ignore: Values = ()  # columns or arrays that are not inputs
-    match_case: bool | None = None  # whether `A` and `a` are two classes; needed if both occur
+    similar_classes: Literal["join", "keep"] | None = None  # needed if there are `oak` and `Oak.`
     licence: str = ""
 
     @property

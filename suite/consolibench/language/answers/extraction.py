@@ -19,6 +19,7 @@ T = TypeVar("T")
 _HASHES = re.compile(r"(?<!#)####(?!#)(?!\s*[A-Za-z]{3}.*\n\s*\S)\s*(.*)")
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*")
 _ANSWER_IS = re.compile(r"(?:answer is|答案[是为：]|(?P<label>answer:))[:\s*]*", re.IGNORECASE)
+_NEXT_QUESTION = re.compile(r"[?？]|\b(?:Question|Problem|Q):")  # which a model may make up
 _END_OF_ANSWER = re.compile(r"\.\s+(?=[A-Z])|\*\*(?!\d)|(?<!\d)\*\*")  # of a sentence, or of bold
 
 # Mathematics between delimiters. Single dollars are often prices, so they count only if they hug
@@ -159,7 +160,7 @@ def final_answer(reply: str, fits: Callable[[FinalAnswer], object] = bool) -> Fi
     if hashes := _HASHES.search(reply):
         marked.append(_boxed(hashes[1]) or FinalAnswer(hashes[1].strip(), "hashes"))
     if box := _boxed(reply):
-        later = _stated(_BOX.split(reply)[-1])
+        later = _stated(_NEXT_QUESTION.split(_BOX.split(reply)[-1])[0])
         if later and _is_short(later.text) and not _restates(later, box):
             marked.append(later)
         marked.append(box)

@@ -1,5 +1,6 @@
 """Finds the questions that share a context, such as a document, and so must stay in one split."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from os.path import commonprefix
@@ -30,11 +31,11 @@ def shared_contexts(rows: Sequence[Clues], path: Path, *, may_refuse: bool) -> d
     with all: a leading field, a long line, or its whole text apart from spacing and letter case.
     If very many share it, it may be an instruction. That is an error if the caller `may_refuse`.
     """
-    preamble = len(commonprefix([row.question for row in rows]))  # noqa: RUF071  (text, not paths)
-    stated = {row.stated for row in rows if row.stated}
+    preamble = len(commonprefix([row.question for row in rows]))  # noqa: RUF071 (it is no path)
+    stated = {_plain(row.stated) for row in rows if row.stated}
     texts: dict[str, list[str]] = defaultdict(list)
     for row in sorted(rows):
-        texts[row.question] += [row.stated] if row.stated else _possible_contexts(row, preamble)
+        texts[row.question] += _possible_contexts(row, preamble)
     sharers = Counter(text for own in texts.values() for text in set(own))
 
     contexts = {}
@@ -51,9 +52,16 @@ def shared_contexts(rows: Sequence[Clues], path: Path, *, may_refuse: bool) -> d
 
 def _possible_contexts(row: Clues, preamble: int) -> list[str]:
     """Return the texts that may be a row's context. All rows start with the same `preamble`."""
-    lines = (" ".join(line.split()) for line in row.question[preamble:].splitlines())
+    if row.stated:
+        return [_plain(row.stated)]
+    lines = map(_plain, row.question[preamble:].splitlines())
     passages = [line[:_PASSAGE] for line in lines if len(line) >= _PASSAGE]
-    return [*row.leading, *passages, " ".join(row.question.casefold().split())]
+    return [*map(_plain, row.leading), *passages, _plain(row.question).casefold()]
+
+
+def _plain(text: str) -> str:
+    """Give one spelling to the ways of storing an accent or a space."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def _refuse_common_texts(

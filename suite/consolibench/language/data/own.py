@@ -181,7 +181,7 @@ def _clues(question: str, row: Row, parts: list[str], context: set[str]) -> cont
 
     def texts(names: Iterable[str]) -> list[str]:
         values = (row[name] for name in names if row[name] not in (None, "", []))
-        return [" ".join((v if isinstance(v, str) else json.dumps(v)).split()) for v in values]
+        return [value if isinstance(value, str) else json.dumps(value) for value in values]
 
     stated = context or [name for name in parts if name in contexts.USUAL_NAMES]
     asking = set[str]().union(*_USUAL_NAMES["question"])

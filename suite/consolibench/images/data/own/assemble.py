@@ -1,12 +1,9 @@
 """Puts a user's files together as a training and a test split, with numbered classes."""
 
 import logging
-import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from consolibench.core.errors import UsageError
-from consolibench.family.own_data import as_text, short_list, split_in_name, warn_of
+from consolibench.family.own_data import short_list, split_in_name, warn_of
 from consolibench.family.splits import hold_out, tested_split
 from consolibench.images.data.formats import Split, parse_file, row_hashes
 from consolibench.images.data.own import checks
+from consolibench.images.data.own.classes import class_name, number_classes, settle_spellings
 from consolibench.images.data.own.copies import distinct_rows
 from consolibench.images.data.own.files import PICTURES, FileSet
 from consolibench.images.data.own.parts import Part, check_latent, check_listed, listed
 from consolibench.images.data.own.pictures import decode
 from consolibench.images.data.own.readers import read_folders, read_npz, read_parquet
 from consolibench.images.data.own.tables import read_csv
-from consolibench.images.data.schemas import MAX_CLASSES, Own, OwnImages, OwnTraces
+from consolibench.images.data.schemas import Own, OwnImages, OwnTraces
 
 log = logging.getLogger(__name__)
 
-_FEW = 5  # a class this small may be a typing mistake
 _READERS: dict[str, Callable[..., list[Part]]] = {".parquet": read_parquet, ".npz": read_npz}
 
 
@@ -43,15 +40,15 @@ def read_own(data: Own, main: FileSet, test: FileSet | None) -> dict[str, Split]
     is_test = np.array(named, object) == tested_split(named)
     if is_test.all():
         raise UsageError(f"{root} holds no training examples; add a train split beside it.")
-    classes = [_class_name(label, root) for part in parts for label in part.labels]
-    classes = _settle_letter_case(classes, is_test, data, root)
+    classes = [class_name(label, root) for part in parts for label in part.labels]
+    classes = settle_spellings(classes, is_test, data, root)
     inputs, columns = _without_ignored(_join_inputs(parts, data, root), parts, data, root)
     if isinstance(data, OwnImages):
         checks.check_brightness(inputs, is_test, data, root)
 
     rows = distinct_rows(inputs, classes, is_test.tolist(), root)
     inputs, is_test = inputs[rows], is_test[rows]
-    whole = Split(inputs, _number_classes([classes[row] for row in rows], is_test, root))
+    whole = Split(inputs, number_classes([classes[row] for row in rows], is_test, root))
     if is_held_out := not is_test.any():
         is_test = _hold_out_of_each_class(whole, data.test_share)
     masks = {"train": ~is_test, "test": is_test}
@@ -161,61 +158,6 @@ def _align_columns(part: Part, columns: Sequence[str], root: Path) -> NDArray[An
         )
     places = {name: place for place, name in enumerate(own)}
     return np.asarray(part.inputs)[:, [places[name] for name in wanted]]
-
-
-def _class_name(label: object, root: Path) -> str:
-    """Give one spelling to 3, 3.0 and " 03", and to an accent as Linux and macOS store it."""
-    text = unicodedata.normalize("NFC", as_text(label)).strip()
-    if label is None or label != label or not text:
-        raise UsageError(f"An example in {root} has no class; give it one, or remove it.")
-    whole = re.fullmatch(r"([-+]?\d{1,18})([.,]0*)?", text)
-    return str(int(whole[1])) if whole else text
-
-
-def _settle_letter_case(
-    names: list[str], is_test: NDArray[np.bool_], data: Own, root: Path
-) -> list[str]:
-    """Return the names of the classes, with one spelling for those that are the same class.
-
-    `A` and `a` may well be two classes, as they are in EMNIST, so the task must say.
-    """
-    if data.match_case is False:
-        return [name.lower() for name in names]
-    spellings = defaultdict(list)
-    for name in sorted(set(compress(names, ~is_test))):
-        spellings[name.lower()].append(name)
-    similar = ["/".join(same) for same in spellings.values() if len(same) > 1]
-    if similar and not data.match_case:
-        raise UsageError(
-            f"{root} has classes that differ only in letter case ({short_list(similar)}); write "
-            "`match_case: false` under `data:` to join them, or `match_case: true` to keep both."
-        )
-    # The test split may spell a class in its own way.
-    only_spelling = {lower: same[0] for lower, same in spellings.items() if len(same) == 1}
-    return [only_spelling.get(name.lower(), name) for name in names]
-
-
-def _number_classes(names: list[str], is_test: NDArray[np.bool_], root: Path) -> NDArray[np.int64]:
-    """Return each row's class number. Numeric names come first, by value, then the others."""
-    counts = Counter(name for name, test in zip(names, is_test, strict=True) if not test)
-    if not 2 <= len(counts) <= min(MAX_CLASSES, max(2, counts.total() // 2)):
-        raise UsageError(
-            f"{root} has {len(counts):,} classes ({short_list(counts)}) for {counts.total():,} "
-            f"training examples; a task needs 2 to {MAX_CLASSES:,}, with several examples of each."
-        )
-    order = sorted(
-        counts, key=lambda n: (0, int(n), n) if re.fullmatch(r"-?\d+", n) else (1, n.lower(), n)
-    )
-    log.info("Classes: %s.", short_list((f"{name} ({counts[name]:,})" for name in order), 20))
-    rare = (name for name in order if counts[name] < _FEW)
-    warn_of(rare, f"These classes have fewer than {_FEW} examples: %s.")
-    numbers = {name: number for number, name in enumerate(order)}
-    if untrained := {*names} - {*numbers}:
-        raise UsageError(
-            f"The class {min(untrained)} of {root} is in the test split alone; "
-            "give it training examples of its own, under the same name, or remove it."
-        )
-    return np.array([numbers[name] for name in names], np.int64)
 
 
 def _hold_out_of_each_class(whole: Split, share: float) -> NDArray[np.bool_]:
