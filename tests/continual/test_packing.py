@@ -2,12 +2,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 from consolibench.continual import (
     CannotFitError,
-    Store,
+    Day,
     Stream,
-    balanced_order,
+    append_day,
     fill,
     memory_size,
     pack,
@@ -18,6 +19,8 @@ from consolibench.continual import (
     unpack_all,
     unpack_module,
 )
+
+INTEGERS = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 
 shapes = st.lists(st.integers(0, 9), max_size=3)
 depths = st.sampled_from([*range(1, 9), 32])
@@ -64,6 +67,8 @@ def test_what_cannot_be_packed_says_why():
         pack(torch.ones(2), 16)
     with pytest.raises(ValueError, match="NaN or infinity"):
         pack(torch.tensor([1, torch.nan]))
+    with pytest.raises(ValueError, match="complex64 cannot be packed"):
+        pack(torch.ones(2, dtype=torch.complex64))
     with pytest.raises(ValueError, match="only what `pack` returned"):
         unpack(torch.ones(20))
     with pytest.raises(ValueError, match="holds 2 packed tensors; use unpack_all"):
@@ -112,32 +117,83 @@ def test_shrinking_takes_means_over_areas():
     assert shrink(torch.zeros(2, 3, 8, 16), 4).shape == (2, 3, 2, 4)
 
 
-def test_every_start_of_a_balanced_order_is_balanced():
-    labels = torch.tensor([0] * 50 + [1] * 3 + [2] * 20)
-    order = balanced_order(labels)
-    assert sorted(order.tolist()) == list(range(73))
-    assert labels[order[:9]].bincount().tolist() == [3, 3, 3]
-    assert labels[order[:23]].bincount().tolist() == [10, 3, 10]
-    assert not order.equal(balanced_order(labels))
+@given(st.sampled_from(INTEGERS), shapes, depths)
+def test_integers_and_booleans_come_back_exactly_in_their_dtype(dtype, shape, bits):
+    tensor = torch.randint(-(1 << 62), 1 << 62, shape)
+    tensor = tensor > 0 if dtype == torch.bool else tensor.to(dtype)
+    found = unpack(pack(tensor, bits))
+    assert found.dtype == dtype
+    assert found.equal(tensor)
 
 
-@pytest.mark.parametrize(("shape", "resolution"), [((1, 8, 8), 4), ((12,), None), ((12,), 5)])
-def test_a_store_fills_its_budget_evenly_and_keeps_examples_with_their_labels(shape, resolution):
-    known, memory, centres = stream(shape, 2000), {}, torch.rand(4, *shape)
-    for today in ([0, 1], [2, 3]):
-        labels = torch.tensor(today).repeat(500)
-        inputs = centres[labels] + 0.05 * torch.randn(1000, *shape)
-        memory = Store(known, memory, 6, resolution).fill(inputs, labels, {"w": torch.zeros(50)})
-    store = Store(known, memory, 6, resolution)
-    assert 1950 < memory_size(memory) <= 2000
-    assert store.labels.bincount().max() - store.labels.bincount().min() <= 1
-    distances = torch.cdist(store.inputs.flatten(1), store.at_resolution(centres).flatten(1))
-    assert distances.argmin(1).eq(store.labels).float().mean() > 0.95
+@given(st.sampled_from([torch.float16, torch.bfloat16, torch.float32, torch.float64]), depths)
+def test_floats_come_back_in_their_dtype(dtype, bits):
+    tensor = torch.randn(50).to(dtype)
+    found = unpack(pack(tensor, bits))
+    assert found.dtype == dtype
+    assert bits < 32 or found.equal(tensor)
 
 
-def test_a_stored_example_stays_as_it_is_when_other_kinds_of_example_come():
-    known, dark, bright = stream((1, 4, 4)), torch.rand(99, 1, 4, 4) / 2, torch.rand(99, 1, 4, 4)
-    first = Store(known, Store(known, {}, 2).fill(dark, torch.zeros(99).long()), 2)
-    second = Store(known, first.fill(bright, torch.ones(99).long()), 2)
-    assert second.inputs[:99].unique(dim=0).equal(first.inputs.unique(dim=0))
-    assert second.inputs[99:].unique(dim=0).equal(first.as_stored(bright).unique(dim=0))
+def test_a_boolean_takes_one_bit():
+    assert len(pack(torch.rand(8000) > 0.5)) < 1000 + 30
+
+
+@given(st.data(), st.integers(1, 8))
+def test_few_distinct_values_come_back_exactly_however_rare_or_far(data, bits):
+    numbers = st.floats(width=32, allow_nan=False, allow_infinity=False)
+    values = data.draw(st.lists(numbers, min_size=1, max_size=min(2**bits, 16)))
+    tensor = torch.full([100_000], values[0])
+    tensor[torch.randperm(len(tensor))[: len(values)]] = torch.tensor(values)
+    assert unpack(pack(tensor, bits)).equal(tensor)
+
+
+@given(st.integers(2, 4), st.sampled_from([-1e6, -1e3, 1e3, 1e6]))
+def test_an_outlier_gets_a_level_and_the_rest_keep_theirs(bits, outlier):
+    tensor = torch.randn(50_000)
+    tensor[123] = outlier
+    found = unpack(pack(tensor, bits))
+    assert found[123] == outlier
+    assert (found - tensor).square().mean() < 0.2  # three levels give 0.19
+
+
+@given(st.integers(5, 8), st.floats(1e-20, 1e20), st.floats(-100, 100))
+def test_even_levels_miss_by_at_most_half_a_step(bits, scale, offset):
+    tensor = scale * (torch.randn(300) + offset)
+    step = (tensor.max() - tensor.min()) / (2**bits - 1)
+    assert (unpack(pack(tensor, bits)) - tensor).abs().max() <= 0.505 * step
+
+
+@given(depths, st.integers(1, 4))
+def test_a_module_keeps_statistics_of_any_scale_exactly(bits, decades):
+    def network():
+        return nn.Sequential(nn.BatchNorm1d(13, momentum=None), nn.Linear(13, 3))
+
+    inputs = (torch.randn(200, 13) + 3) * torch.logspace(-decades, decades, 13)
+    trained, again = network(), network()
+    trained(inputs)
+    unpack_module(again, pack_module(trained, bits))
+    assert all(a.equal(b) for a, b in zip(trained.buffers(), again.buffers(), strict=True))
+    assert len(again[1].weight.unique()) <= 2**bits
+    assert bits < 8 or torch.allclose(again.eval()(inputs), trained.eval()(inputs), atol=0.02)
+
+
+@given(st.integers(1000, 20_000), st.integers(1, 8), st.sampled_from(["weight", "input"]))
+def test_a_sized_network_leaves_the_room_that_it_is_asked_to(size, bits, per):
+    network = sized_network(stream((1, 28, 28)), size, **{f"spare_bits_per_{per}": bits})
+    weights = nn.utils.parameters_to_vector(network.parameters())
+    beside = torch.randn(len(weights) if per == "weight" else network[0].shape)
+    assert memory_size({"net": pack_module(network), "beside": pack(beside, bits)}) <= size
+
+
+@given(st.integers(2000, 20_000), st.integers(1, 6))
+def test_days_that_are_appended_share_the_budget_equally(budget, days):
+    def summary(count):
+        return [pack(torch.randn(count), 32)]
+
+    memory, nothing = {}, torch.zeros(0)
+    for index in range(days):
+        day = Day(nothing, nothing, (nothing, nothing), index, days, (), budget)
+        memory = append_day(memory, day, "days", summary, most=budget)
+    assert 0.99 * budget <= memory_size(memory) <= budget
+    sizes = [part.nbytes for part in unpack_all(memory["days"])]
+    assert sizes == pytest.approx([budget / days] * days, abs=100 + budget / 100)

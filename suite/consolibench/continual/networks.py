@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from consolibench.continual.contract import Stream
-from consolibench.continual.packing import most_module_bytes
+from consolibench.continual.packing import bits_in_module, most_bytes
 from consolibench.core.errors import CannotFitError
 
 _NAME_BYTES = 96  # left for the name, type and shape of the packed network in a memory
+_SPARE_TENSOR_BYTES = 160  # left for those of a tensor beside it, with its header and its levels
 _INPUTS_PER_UNIT = 6  # a network that must be small gives up pixels until it has this ratio
 _LEAST_SIDE = 4
 
@@ -70,6 +71,7 @@ class _Traces(nn.Module):
 
     def __init__(self, examples: Tensor) -> None:
         super().__init__()
+        self.shape = tuple(examples.shape[1:])
         self.register_buffer("mean", examples.mean(0))
         self.register_buffer(
             "scale", (examples - self.mean).square().mean().sqrt().clamp(min=1e-12)
@@ -88,6 +90,8 @@ def sized_network(
     layers: int = 1,
     bits: int = 8,
     side: int | None = None,
+    spare_bits_per_weight: int = 0,
+    spare_bits_per_input: int = 0,
 ) -> nn.Sequential:
     """Make the widest multilayer perceptron that fits a number of bytes once it is packed.
 
@@ -103,15 +107,26 @@ def sized_network(
         layers: The number of hidden layers.
         bits: What `pack_module` will be given.
         side: The highest resolution at which it may read images, as for `shrink`.
+        spare_bits_per_weight: Leaves room within `size` for a packed tensor with this many bits for
+            each weight, such as its importance.
+        spare_bits_per_input: Likewise, for each number that the network reads.
 
     Returns:
         A module from inputs (rows, *stream.shape) to logits (rows, stream.classes). It also takes
-        images that have been shrunk to `side`.
+        images that have been shrunk to `side`. Its first layer has no weights: it flattens inputs
+        to the numbers that the network reads, and its `shape` is theirs before that.
 
     Raises:
         CannotFitError: If not even one hidden unit fits.
     """
     is_traces = len(stream.shape) == 1
+    if size is not None and spare_bits_per_weight:
+        size = (size - _SPARE_TENSOR_BYTES) * bits // (bits + spare_bits_per_weight)
+    if size is not None and spare_bits_per_input:
+        size -= _SPARE_TENSOR_BYTES
+        at_full_resolution = size - math.prod(stream.shape) * spare_bits_per_input // 8 - 1
+        # A small network reads fewer numbers than that, and has at least one weight for each.
+        size = max(at_full_resolution, size * bits // (bits + spare_bits_per_input))
 
     def sizes(side: int, width: int) -> list[int]:
         return [math.prod(shrunk_shape(stream.shape, side)), *[width] * layers, stream.classes]
@@ -119,7 +134,9 @@ def sized_network(
     def needed(side: int, width: int) -> int:
         shapes = [s for a, b in pairwise(sizes(side, width)) for s in ((b, a), (b,))]
         buffers = [stream.shape, ()] if is_traces else []
-        return _NAME_BYTES + most_module_bytes([*shapes, *buffers], bits)
+        total = sum(most_bytes(s, bits_in_module(s, bits, is_weight=True)) for s in shapes)
+        total += sum(most_bytes(s, bits_in_module(s, bits, is_weight=False)) for s in buffers)
+        return _NAME_BYTES + total
 
     def widest(side: int) -> int:
         return bisect_right(

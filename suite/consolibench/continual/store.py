@@ -6,24 +6,13 @@ import torch
 from torch import Tensor
 
 from consolibench.continual.contract import Stream
-from consolibench.continual.networks import shrink, shrunk_shape
-from consolibench.continual.packing import (
-    EXACT,
-    FITTED_BITS,
-    Levels,
-    first_levels,
-    levels_for,
-    pack,
-    pack_at,
-    rounded,
-    unpack_all,
-)
+from consolibench.continual.networks import shrunk_shape
+from consolibench.continual.packing import pack, unpack_with_levels
+from consolibench.continual.row_codec import RowCodec
 from consolibench.continual.sizes import fill
+from consolibench.core.hashing import derive_seed
 
 EXAMPLES = "examples"  # the name of the store's tensor in a memory
-
-_AXIS_BITS = 3
-_FRAME_BITS = (8, 8, _AXIS_BITS)
 
 
 def balanced_order(labels: Tensor) -> Tensor:
@@ -35,18 +24,21 @@ def balanced_order(labels: Tensor) -> Tensor:
     Returns:
         Indices (rows,). The first n of them are a class-balanced random sample, for any n.
     """
-    shuffled = torch.randperm(len(labels), device=labels.device)
-    classes, by_class = labels[shuffled].sort(stable=True)
-    turn = torch.arange(len(labels), device=labels.device) - torch.searchsorted(classes, classes)
-    return shuffled[by_class[turn.argsort(stable=True)]]
+    return _in_turns(torch.randperm(len(labels), device=labels.device), labels)
+
+
+def _in_turns(order: Tensor, groups: Tensor) -> Tensor:
+    """Rearrange `order`, a list of rows, so that their `groups` take turns, the lowest first."""
+    ordered, by_group = groups[order].sort(stable=True)
+    turn = torch.arange(len(order), device=order.device) - torch.searchsorted(ordered, ordered)
+    return order[by_group[turn.argsort(stable=True)]]
 
 
 class Store:
     """The labelled examples of a memory, which it holds as one tensor named "examples".
 
-    Up to 4 bits, the levels that numbers are rounded to are fitted on the first day. So are the
-    mean and the deviations that traces are stored relative to. They are kept with the examples. If
-    each day had its own, old examples would be rounded again and again, and would betray their day.
+    A stored example stays as it is. Later days are rounded to the first day's levels, so that the
+    levels do not betray an example's day, unless their range needs levels of its own.
 
     Args:
         stream: Gives the shape of an input and the number of classes.
@@ -56,6 +48,7 @@ class Store:
             day's principal axes they are projected on; the axes are stored too. None keeps all.
 
     Attributes:
+        stream: As given.
         inputs: The stored examples, as floats at the stored resolution, sorted by class.
         labels: Their classes, (rows,).
     """
@@ -67,15 +60,18 @@ class Store:
         bits: int = 8,
         resolution: int | None = None,
     ) -> None:
-        self._stream, self._bits, self._resolution = stream, bits, resolution
-        self._frame: list[Tensor] = []  # for traces: the mean, the deviations, and perhaps axes
-        self._levels: Levels | None = None
+        self.stream, self._bits, self._resolution = stream, bits, resolution
+        self._codec: RowCodec | None = None
+        self._has_seen_today = False  # whether the codec has been fitted to some of today's inputs
         self.inputs = torch.zeros(0, *shrunk_shape(stream.shape, resolution))
         self.labels = torch.zeros(0, dtype=torch.int64)
+        # A class that comes again begins a new *round*. These are the rows by class and round.
+        self._counts = torch.zeros(stream.classes, 0, dtype=torch.int64)
         if EXAMPLES in memory:
-            stored, counts, *self._frame = unpack_all(memory[EXAMPLES])
-            self._bits, self._levels = first_levels(memory[EXAMPLES])
-            self.inputs, self.labels = self._decode(stored), torch.repeat_interleave(counts)
+            rows, counts, *others = unpack_with_levels(memory[EXAMPLES])
+            self._codec, self.inputs = RowCodec.unpack([rows, *others], resolution)
+            self._counts = counts.tensor.view(stream.classes, -1)
+            self.labels = torch.repeat_interleave(self._counts.sum(1))
 
     def at_resolution(self, inputs: Tensor) -> Tensor:
         """Return inputs at the stored resolution, but not rounded. Each row is treated on its own.
@@ -86,7 +82,7 @@ class Store:
         Returns:
             Smaller images, or traces that are projected on the stored axes.
         """
-        return self._decode(self._encode(inputs))
+        return (self._codec or self._todays_codec(inputs)).at_resolution(inputs)
 
     def as_stored(self, inputs: Tensor) -> Tensor:
         """Return inputs as they would come back from the store.
@@ -99,8 +95,7 @@ class Store:
         Returns:
             The examples at the stored resolution and bit depth.
         """
-        encoded = self._encode(inputs)
-        return self._decode(rounded(encoded, self._bits, self._levels_of(encoded)))
+        return self._todays_codec(inputs).as_stored(inputs)
 
     def pack(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """Return a memory of exactly these examples.
@@ -112,10 +107,8 @@ class Store:
         Returns:
             A memory with the one tensor "examples".
         """
-        encoded = self._encode(inputs)[labels.argsort(stable=True)]
-        stored = pack_at(encoded, self._bits, self._levels_of(encoded))
-        counts = pack(labels.bincount(minlength=self._stream.classes))
-        return {EXAMPLES: torch.cat([stored, counts, *map(pack, self._frame, _FRAME_BITS)])}
+        counts = labels.bincount(minlength=self.stream.classes)
+        return _memory(self._codec_for(inputs), inputs[labels.argsort(stable=True)], counts)
 
     def fill(
         self,
@@ -126,7 +119,8 @@ class Store:
     ) -> dict[str, Tensor]:
         """Return a memory with as many of the stored and the new examples as the budget allows.
 
-        They are a class-balanced random sample.
+        They are a random sample in which the classes have equal shares, as far as their examples
+        go. If a class comes on several days, those days have equal shares of it.
 
         Args:
             inputs: The new examples, (rows, *stream.shape).
@@ -140,50 +134,53 @@ class Store:
         Raises:
             CannotFitError: If not even one example of each class fits.
         """
-        inputs = torch.cat([self.inputs, self.at_resolution(inputs)])
+        codec, classes = self._codec_for(inputs), self.stream.classes
+        rounds = self._rounds_with(labels)
+        inputs = torch.cat([self.inputs, codec.at_resolution(inputs)])
         labels = torch.cat([self.labels, labels])
-        order, classes = balanced_order(labels), int(labels.bincount().count_nonzero())
+        round_count = int(rounds.max()) + 1
+        order = self._fair_order(labels, rounds, round_count)
+        cells = labels * round_count + rounds
 
         def first(count: int) -> dict[str, Tensor]:
-            return {**(beside or {}), **self.pack(inputs[order[:count]], labels[order[:count]])}
+            rows = order[:count]
+            counts = cells[rows].bincount(minlength=classes * round_count)
+            kept = inputs[rows[cells[rows].argsort(stable=True)]]
+            return {**(beside or {}), **_memory(codec, kept, counts)}
 
-        most = len(labels) if per_class is None else min(len(labels), per_class * classes)
-        return fill(self._stream.budget, first, most, least=classes)
+        present = int(labels.bincount().count_nonzero())
+        most = len(labels) if per_class is None else min(len(labels), per_class * present)
+        return fill(self.stream.budget, first, most, least=present)
 
-    def _levels_of(self, encoded: Tensor) -> Levels:
-        """Return the first day's levels, unless they are so fine that their range matters more."""
-        if self._levels is None or self._bits > FITTED_BITS:
-            return levels_for(encoded, self._bits)
-        return self._levels
+    def _rounds_with(self, labels: Tensor) -> Tensor:
+        """Return the round of each stored row, followed by that of each new row."""
+        round_count = self._counts.shape[1]
+        stored = torch.repeat_interleave(self._counts.flatten()) % max(1, round_count)
+        comes_again = self._counts.sum(1)[labels] > 0
+        return torch.cat([stored, comes_again * round_count])
 
-    def _measure(self, inputs: Tensor) -> None:
-        """Take the frame from the first traces that are stored."""
-        mean, axes = rounded(inputs.mean(0), 8), []
-        inputs = inputs - mean
-        if self._resolution and self._resolution < inputs.shape[1]:
-            principal = torch.linalg.eigh(inputs.T @ inputs).eigenvectors[:, -self._resolution :]
-            axes = [rounded(principal, _AXIS_BITS)]
-            inputs = inputs @ axes[0].pinverse().T
-        deviation = inputs.square().mean(0).sqrt()
-        deviation = deviation.clamp(min=float(deviation.mean()) / 10 or 1)
-        self._frame = [mean, rounded(deviation, 8), *axes]
+    def _fair_order(self, labels: Tensor, rounds: Tensor, round_count: int) -> Tensor:
+        """Return a random order in which the classes take turns, and within each its rounds."""
+        # If there is no room for a row of every round, a lottery that is the same each night says
+        # which have one. A new draw each night would favour the late rounds, which enter fewer.
+        lots = [derive_seed(self.stream.seed, "round", str(n)) for n in range(round_count)]
+        groups = rounds.new_tensor(lots)[rounds] * self.stream.classes + labels
+        return _in_turns(balanced_order(groups), labels)
 
-    def _encode(self, inputs: Tensor) -> Tensor:
-        """Return inputs as they are packed. The first that come decide the frame and the levels."""
-        is_first, encoded = self._levels is None, shrink(inputs, self._resolution)
-        if is_first and inputs.ndim == 2 and (self._bits != EXACT or self._resolution):
-            self._measure(inputs)
-        if self._frame:
-            mean, deviation, *axes = self._frame
-            encoded = (
-                (inputs - mean) @ axes[0].pinverse().T if axes else inputs - mean
-            ) / deviation
-        if is_first:
-            self._levels = levels_for(encoded, self._bits)
-        return encoded
+    def _codec_for(self, inputs: Tensor) -> RowCodec:
+        """Return a codec that fits the stored examples and these. The first decide its frame."""
+        if self._codec is None:
+            self._codec = RowCodec.fit(inputs, self._bits, self._resolution)
+            return self._codec
+        return self._codec.extended_for(inputs)
 
-    def _decode(self, stored: Tensor) -> Tensor:
-        if not self._frame:
-            return stored
-        mean, deviation, *axes = self._frame
-        return (stored * deviation @ axes[0].T if axes else stored * deviation) + mean
+    def _todays_codec(self, inputs: Tensor) -> RowCodec:
+        """Return the codec as today's first inputs left it, so that all batches share it."""
+        if self._codec is None or not self._has_seen_today:
+            self._codec, self._has_seen_today = self._codec_for(inputs), True
+        return self._codec
+
+
+def _memory(codec: RowCodec, inputs: Tensor, counts: Tensor) -> dict[str, Tensor]:
+    rows, *others = codec.pack(inputs)
+    return {EXAMPLES: torch.cat([rows, pack(counts), *others])}
