@@ -40,7 +40,9 @@ class TrainsAtRecall(ContinualMethod):
         self.basis = span(sample) if sample.ndim == 2 else None
         sample = self.features(sample)
         self.net = sized_network(
-            *(replace(self.stream, shape=sample.shape[1:]), None, sample),
+            replace(self.stream, shape=sample.shape[1:]),
+            size=None,
+            examples=sample,
             hidden=self.hidden,
             layers=self.layers,
         )

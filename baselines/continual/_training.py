@@ -43,11 +43,9 @@ def augment(inputs: Tensor, warp: float, noise: float) -> Tensor:
     The noise is in units of the batch's deviation.
     """
     if inputs.ndim == 2:
-        return (
-            inputs + noise * inputs.var(0).mean().sqrt() * torch.randn_like(inputs)
-            if noise
-            else inputs
-        )
+        if not noise:
+            return inputs
+        return inputs + noise * inputs.var(0).mean().sqrt() * torch.randn_like(inputs)
     if not warp:
         return inputs
     rows, _, height, width = inputs.shape

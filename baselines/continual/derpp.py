@@ -1,18 +1,19 @@
-import random
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import torch
-from consolibench.baselines.continual._replay import KeepsExamples
-from pydantic import NonNegativeFloat, PositiveInt
+from consolibench.baselines.continual._training import augment
+from consolibench.baselines.continual.finetune import Finetune
+from consolibench.baselines.continual.gdumb import store_format
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import cross_entropy, mse_loss
 
-from consolibench.continual import Day, Store, fill, pack, unpack
+from consolibench.continual import Day, Reservoir, Store, pack_module
 
 
 @dataclass
-class DERpp(KeepsExamples):
+class DERpp(Finetune):
     """Keeps weights and a reservoir of examples, each with the logits z that it had when it came.
 
     "Dark Experience for General Continual Learning", Eq. 6: today's loss, plus α ‖z − h(x)‖² and
@@ -27,60 +28,52 @@ class DERpp(KeepsExamples):
     logit_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 4
     examples: PositiveInt | None = None  # the most to keep, even if more would fit
 
-    def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        self.store = store = Store(self.stream, memory, *self.format())
-        inputs = store.as_stored(day.inputs)
-        z = torch.randn(len(inputs), self.stream.classes)  # stands in for logits, to size them
-        order = torch.randperm(len(store.labels))  # it comes sorted by class, and may be cut short
-        old = (
-            store.inputs[order],
-            store.labels[order],
-            unpack(memory["z"])[order] if memory else z[:0],
-        )
-        both = [torch.cat(pair) for pair in zip(old, (inputs, day.labels, z), strict=True)]
-        self.net = self.network(memory, inputs)
-        capacity = len(unpack(self.fitted(both)["z"]))
-        self.reservoir = [column[:capacity] for column in both]  # x, y and z
-        self.filled = min(capacity, len(store.labels))
-        self.offered = day.index * self.steps * self.batch
-        super().consolidate(memory, replace(day, inputs=inputs))
-        return self.fitted([column[: self.filled] for column in self.reservoir])
+    share: Annotated[float, Field(gt=0, le=1)] = 0.4  # of the budget, for the weights
+    weight_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 6
+    lr: PositiveFloat = 1e-2
+    outputs: Literal["today", "seen", "all"] = "seen"  # the classes that compete in the loss
+    bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of an example; none is gdumb's rule
+    resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
+    warp: NonNegativeFloat = 0.0  # how far images are moved in training
+    noise: NonNegativeFloat = 0.2  # on traces in training
 
     def loss(self, x: Tensor, y: Tensor, day: Day) -> Tensor:
-        xs, ys, zs = self.reservoir
-        first, second = (self.draw() for _ in range(2))
-        logits = self.net(self.augmented(torch.cat([x, xs[first], xs[second]])))
-        today, dark, labelled = logits.split([len(x), len(first), len(second)])
-        loss = cross_entropy(self.competing(today, day), y)
-        if self.filled:
-            loss = loss + self.alpha * mse_loss(dark, zs[first])
-            loss = loss + self.beta * cross_entropy(self.competing(labelled, day), ys[second])
-        self.offer(x, y, today.detach())
+        x1, _, z1 = self.reservoir.draw(self.replayed)
+        x2, y2, _ = self.reservoir.draw(self.replayed)
+        logits = self.net(augment(torch.cat([x, x1, x2]), self.warp, self.noise))
+        h, h1, h2 = logits.split([len(x), len(x1), len(x2)])
+        loss = cross_entropy(self.competing(h, day), y)
+        if len(self.reservoir):
+            loss = loss + self.alpha * mse_loss(h1, z1)
+            loss = loss + self.beta * cross_entropy(self.competing(h2, day), y2)
+        self.reservoir.offer(x, y, h)
         return loss
 
-    def draw(self) -> Tensor:
-        """Return the places of a batch from the reservoir, with no example twice."""
-        places = random.sample(range(self.filled), min(self.filled, self.replayed))
-        return torch.tensor(places, dtype=torch.int64)
+    def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
+        store = Store(self.stream, memory, *self.format())
+        today = store.as_stored(day.inputs)  # or the network could tell old from new by look
+        offered = day.index * self.steps * self.batch
+        self.reservoir = Reservoir(
+            store, memory, (today, day.labels), offered, self.logit_bits, self.examples
+        )
+        self.reservoir.make_room(
+            {"net": pack_module(self.network(memory, today), self.weight_bits)}
+        )
 
-    def offer(self, *batch: Tensor) -> None:
-        """Give the nth example of the stream a place with probability capacity / n."""
-        capacity, rows = len(self.reservoir[0]), {}
-        for row in range(len(batch[0])):
-            self.offered += 1
-            place = self.filled if self.filled < capacity else random.randrange(self.offered)
-            if place < capacity:
-                rows[place], self.filled = row, max(self.filled, place + 1)
-        for column, new in zip(self.reservoir, batch, strict=True) if rows else ():
-            column[list(rows)] = new[list(rows.values())]
+        self.net = self.network(memory, today)
+        self.learn(today, day)
+        return self.reservoir.pack(beside=self.weights())
 
-    def fitted(self, columns: list[Tensor]) -> dict[str, Tensor]:
-        """Return a memory of the weights, and of as large a sample of x, y and z as fits."""
-        weights, order = self.weights(), torch.randperm(len(columns[0]))[: self.examples]
+    def recall(self, memory: dict[str, Tensor]) -> None:
+        self.store = Store(self.stream, memory, *self.format())
+        self.net = self.network(memory)
 
-        def first(count: int) -> dict[str, Tensor]:
-            x, y, z = (column[order[:count]] for column in columns)
-            logits = pack(z[y.argsort(stable=True)], self.logit_bits)
-            return weights | self.store.pack(x, y) | {"z": logits}
+    def predict(self, inputs: Tensor) -> Tensor:
+        return super().predict(self.store.at_resolution(inputs))
 
-        return fill(self.stream.budget, first, len(order))
+    def format(self) -> tuple[int, int | None]:
+        """Return the bit depth and the resolution of the stored examples."""
+        return store_format(self.stream, 1 - self.share, self.bits, self.resolution)
+
+    def finest_side(self) -> int | None:
+        return self.format()[1]

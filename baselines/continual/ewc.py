@@ -3,14 +3,13 @@ from dataclasses import dataclass
 import torch
 from consolibench.baselines.continual.finetune import Finetune
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 from torch.nn.utils import parameters_to_vector
 
 from consolibench.continual import Day, pack, unpack
 
-_FISHER_BITS = 4  # of its logarithm
-_FISHER_HEADER_BYTES = 160
-_FISHER_FLOOR = 1e-4  # as a share of its mean
+_FISHER_FLOOR = 1e-4  # the least F that is stored, as a share of its mean
 
 
 @dataclass
@@ -27,38 +26,45 @@ class EWC(Finetune):
     strength: NonNegativeFloat = 10.0  # λ
     samples: PositiveInt = 200  # that F is estimated from
 
+    spare_bits_per_weight = 4  # for log F
+
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        self.anchor = parameters_to_vector(self.network(memory).parameters()).detach()
+        self.anchor = parameters_to_vector(self.network(memory).parameters()).detach()  # θ*
         self.fisher = unpack(memory["F"]).exp() if memory else torch.zeros_like(self.anchor)
-        weights = super().consolidate(memory, day)
+        self.net = self.network(memory, day.inputs)
+        self.learn(day.inputs, day)
+
         fisher = self.fisher + self.fisher_of(day)
-        floor = _FISHER_FLOOR * fisher.mean() + 1e-30
-        return weights | {"F": pack(fisher.maximum(floor).log(), _FISHER_BITS)}
+        log_fisher = fisher.maximum(_FISHER_FLOOR * fisher.mean() + 1e-30).log()
+        return self.weights() | {"F": pack(log_fisher, self.spare_bits_per_weight)}
 
     def loss(self, x: Tensor, y: Tensor, day: Day) -> Tensor:
         moved = parameters_to_vector(self.net.parameters()) - self.anchor
-        return super().loss(x, y, day) + self.strength / 2 * self.fisher @ moved.square()
-
-    def network_bytes(self, budget: int) -> int:
-        left = super().network_bytes(budget) - _FISHER_HEADER_BYTES
-        return left * self.weight_bits // (self.weight_bits + _FISHER_BITS)
+        today = cross_entropy(self.competing(self.net(x), day), y)
+        return today + self.strength / 2 * self.fisher @ moved.square()
 
     def fisher_of(self, day: Day) -> Tensor:
-        """Return E[(∂ log p(y|x) / ∂θ)²] for today's x, summed over y with the weights p(y|x).
+        """Return F = Σ_y p(y|x) (∂ log p(y|x) / ∂θ)², as a mean over a sample of today's x.
 
-        For a linear layer, an example's gradient is an outer product, so one pass gives them all.
+        For a linear layer z = W a + b, an example's gradient in W is the outer product of its
+        gradient in z with a. So one backward pass for each y gives those of all examples.
         """
-        x, layers = day.inputs[torch.randperm(len(day.inputs))[: self.samples]], []
+        x = day.inputs[torch.randperm(len(day.inputs))[: self.samples]]
+        layer_inputs, layer_outputs = [], []
         for layer in self.net:
-            before, x = x, layer(x)
-            if isinstance(layer, torch.nn.Linear):
-                layers.append((before.detach().square(), x))
-        log_p, fisher = self.competing(x, day).log_softmax(-1), torch.zeros_like(self.anchor)
-        for y in day.classes if self.outputs == "today" else self.stream.seen:
-            slopes = torch.autograd.grad(
-                log_p[:, y].sum(), [z for _, z in layers], retain_graph=True
-            )
-            squares = [log_p[:, y, None].detach().exp() * slope.square() for slope in slopes]
-            pairs = zip(squares, layers, strict=True)
-            fisher += torch.cat([t for s, (a, _) in pairs for t in ((s.T @ a).flatten(), s.sum(0))])
+            a, x = x, layer(x)
+            if isinstance(layer, nn.Linear):
+                layer_inputs.append(a.detach())
+                layer_outputs.append(x)
+        log_p = self.competing(x, day).log_softmax(-1)
+
+        fisher = torch.zeros_like(self.anchor)
+        for y in self.competitors(day):
+            p = log_p[:, y, None].detach().exp()
+            gradients = torch.autograd.grad(log_p[:, y].sum(), layer_outputs, retain_graph=True)
+            parts = []
+            for a, gradient in zip(layer_inputs, gradients, strict=True):
+                squares = p * gradient.square()
+                parts += [(squares.T @ a.square()).flatten(), squares.sum(0)]  # of W, and of b
+            fisher += torch.cat(parts)
         return fisher / len(log_p)

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from consolibench.baselines.continual._training import batches, minimise, only
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -19,8 +19,6 @@ class Finetune(ContinualMethod):
     baselines that keep weights extend this one.
     """
 
-    ablation: ClassVar[dict[str, float] | None] = None
-
     share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the budget, for the weights
     hidden: PositiveInt = 256  # the most units in a layer; fewer if the budget is small
     layers: PositiveInt = 1
@@ -31,15 +29,13 @@ class Finetune(ContinualMethod):
     rule: Literal["annealed", "adam", "sgd"] = "annealed"  # annealed is Adam with a falling rate
     outputs: Literal["today", "seen", "all"] = "today"  # the classes that compete in the loss
 
+    # What a subclass keeps beside the weights, within their share of the budget.
+    spare_bits_per_weight = 0
+    spare_bits_per_input = 0
+
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         self.net = self.network(memory, day.inputs)
-        today = batches(len(day.labels), self.batch)
-
-        def loss() -> Tensor:
-            rows = next(today)
-            return self.loss(day.inputs[rows], day.labels[rows], day)
-
-        minimise(self.net, loss, self.steps, self.lr, self.rule)
+        self.learn(day.inputs, day)
         return self.weights()
 
     def loss(self, x: Tensor, y: Tensor, day: Day) -> Tensor:
@@ -51,23 +47,33 @@ class Finetune(ContinualMethod):
     def predict(self, inputs: Tensor) -> Tensor:
         return only(self.net(inputs), self.stream.seen).softmax(-1)
 
+    def learn(self, inputs: Tensor, day: Day) -> None:
+        """Minimise `loss` on batches of today's `inputs` and labels."""
+        today = batches(len(inputs), self.batch)
+
+        def next_loss() -> Tensor:
+            rows = next(today)
+            return self.loss(inputs[rows], day.labels[rows], day)
+
+        minimise(self.net, next_loss, self.steps, self.lr, self.rule)
+
     def network(self, memory: dict[str, Tensor], examples: Tensor | None = None) -> nn.Sequential:
-        """Return the network in the memory, or on the first day a new one."""
+        """Return the network in the memory, or on the first day a new one for such `examples`."""
         budget = self.stream.budget
         net = sized_network(
-            *(self.stream, budget and self.network_bytes(budget), examples),
+            self.stream,
+            None if budget is None else int(self.share * budget),
+            examples,
             hidden=self.hidden,
             layers=self.layers,
             bits=self.weight_bits,
             side=self.finest_side(),
+            spare_bits_per_weight=self.spare_bits_per_weight,
+            spare_bits_per_input=self.spare_bits_per_input,
         )
         if "net" in memory:
             unpack_module(net, memory["net"])
         return net
-
-    def network_bytes(self, budget: int) -> int:
-        """Return how much of the budget the network may take."""
-        return int(self.share * budget)
 
     def finest_side(self) -> int | None:
         """Return the most pixels along a side that the network may read."""
@@ -79,6 +85,9 @@ class Finetune(ContinualMethod):
 
     def competing(self, logits: Tensor, day: Day) -> Tensor:
         """Return the logits, with the classes ruled out that do not compete in today's loss."""
-        if self.outputs == "all":
-            return logits
-        return only(logits, day.classes if self.outputs == "today" else self.stream.seen)
+        return logits if self.outputs == "all" else only(logits, self.competitors(day))
+
+    def competitors(self, day: Day) -> tuple[int, ...]:
+        """Return the classes that compete in today's loss."""
+        every = tuple(range(self.stream.classes))
+        return {"today": day.classes, "seen": self.stream.seen, "all": every}[self.outputs]

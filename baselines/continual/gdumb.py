@@ -18,7 +18,6 @@ class GDumb(TrainsAtRecall):
     """
 
     role = "control"
-    ablation = None
 
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of a number; none chooses by budget
     resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
@@ -31,21 +30,28 @@ class GDumb(TrainsAtRecall):
         return uniformly_from(store.inputs, store.labels)
 
     def store(self, memory: dict[str, Tensor]) -> Store:
-        bits, resolution = store_format(self.stream)
-        return Store(self.stream, memory, self.bits or bits, self.resolution or resolution)
+        bits, resolution = store_format(self.stream, 1, self.bits, self.resolution)
+        return Store(self.stream, memory, bits, resolution)
 
 
-def store_format(stream: Stream, share: float = 1) -> tuple[int, int | None]:
+def store_format(
+    stream: Stream, share: float = 1, bits: int | None = None, resolution: int | None = None
+) -> tuple[int, int | None]:
     """Return the bit depth and the resolution for a store that has this share of the budget.
 
-    More bytes buy both more examples and finer ones. The constants were chosen on validation.
+    Those that are given are kept. Otherwise more bytes buy both more examples and finer ones, by a
+    rule whose constants were chosen on validation.
     """
     if stream.budget is None:
-        return 32, None
+        return bits or 32, resolution
     budget, numbers = share * stream.budget, math.prod(stream.shape)
     room = budget / stream.classes  # bytes for each class
-    bits = 2 if room < 500 * numbers else 8  # with that much room, most data sets fit whole
+    depth = 2 if room < 500 * numbers else 8  # with that much room, most data sets fit whole
     if len(stream.shape) > 1:
-        return bits, max(4, round(3.2 * (room / stream.shape[0]) ** 0.185))
-    affordable = budget / 4 / (3 * numbers / 8)  # an axis has 3 bits a number; all get a quarter
-    return bits, max(1, round(min(0.85 * room**0.4, affordable)))
+        size = max(4, round(3.2 * (room / stream.shape[0]) ** 0.185))
+    else:
+        affordable = (
+            budget / 4 / (3 * numbers / 8)
+        )  # an axis has 3 bits a number; all get a quarter
+        size = max(1, round(min(0.85 * room**0.4, affordable)))
+    return bits or depth, resolution or size

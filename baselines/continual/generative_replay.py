@@ -15,9 +15,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from consolibench.continual import CannotFitError, Day, pack_module, shrink, unpack_module
-
-_HEADER_BYTES = 320  # of the packed decoder in a memory
+from consolibench.continual import (
+    CannotFitError,
+    Day,
+    bytes_for_values,
+    pack_module,
+    shrink,
+    unpack_module,
+)
 
 
 class Decoder(nn.Module):
@@ -62,9 +67,19 @@ class GenerativeReplay(Finetune):
         x = shrink(day.inputs, self.side)
         self.old = torch.tensor(old_classes(self.stream, day))
         self.yesterday, self.decoder = self.decoder_in(memory, x), self.decoder_in(memory, x)
-        inputs = x[0].numel() + self.stream.classes
-        layers = nn.Linear(inputs, self.hidden), nn.ReLU(), nn.Linear(self.hidden, 2 * self.latent)
-        self.encoder, today = nn.Sequential(*layers), batches(len(x), self.batch)
+        self.learn_vae(x, day)
+        self.net = self.network(memory, day.inputs)
+        self.learn(day.inputs, day)
+        return self.weights() | {"vae": pack_module(self.decoder)}
+
+    def learn_vae(self, x: Tensor, day: Day) -> None:
+        """Maximise the evidence lower bound on today's `x` and on yesterday's dreams."""
+        self.encoder = nn.Sequential(
+            nn.Linear(x[0].numel() + self.stream.classes, self.hidden),
+            nn.ReLU(),
+            nn.Linear(self.hidden, 2 * self.latent),
+        )
+        today = batches(len(x), self.batch)
 
         def elbo_loss() -> Tensor:
             rows = next(today)
@@ -73,10 +88,8 @@ class GenerativeReplay(Finetune):
             error = ((decoded - inputs) / (self.sigma * self.decoder.scale)).flatten(1)
             return replay_loss(error.square().sum(1) / 2 + kl, self.batch, day.index)
 
-        minimise(
-            nn.ModuleList([self.encoder, self.decoder]), elbo_loss, self.vae_steps, self.vae_lr
-        )
-        return super().consolidate(memory, day) | {"vae": pack_module(self.decoder)}
+        vae = nn.ModuleList([self.encoder, self.decoder])
+        minimise(vae, elbo_loss, self.vae_steps, self.vae_lr)
 
     def loss(self, x: Tensor, y: Tensor, day: Day) -> Tensor:
         x, y = self.with_dreams(shrink(x, self.side), y, day)
@@ -104,7 +117,10 @@ class GenerativeReplay(Finetune):
         """Return the decoder in the memory, or a new one that is as wide as its share allows."""
         width, d = self.hidden, x[0].numel()
         if self.stream.budget:
-            weights = int((1 - self.share) * self.stream.budget) - _HEADER_BYTES - d
+            share = int((1 - self.share) * self.stream.budget)
+            weights = (
+                bytes_for_values(share, tensors=5) - d
+            )  # a byte each, less the output's biases
             width = min(width, weights // (self.latent + self.stream.classes + 1 + d))
         if width < 1:
             raise CannotFitError("no decoder fits beside its network")

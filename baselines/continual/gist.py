@@ -1,5 +1,6 @@
 import math
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import torch
@@ -8,9 +9,18 @@ from consolibench.baselines.continual.gdumb import store_format
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from consolibench.continual import Day, fill, pack, shrink, unpack_all
+from consolibench.continual import (
+    Day,
+    append_day,
+    bytes_for_values,
+    day_share,
+    pack,
+    shrink,
+    unpack_all,
+)
 
-_HEADER_BYTES = 256  # of a day's four packed tensors, and of the memory
+_PARTS = 4  # packed tensors for each day: the classes with the sizes, μ, s with σ, and U
+_DEVIATION_BITS = 6
 _MOST_NUMBERS = 1 << 26  # in all the dreams
 
 
@@ -37,40 +47,58 @@ class Gist(TrainsAtRecall):
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x = shrink(day.inputs, self.side or store_format(self.stream)[1])
-        classes = {k: rows.flatten(1) for k in day.classes if len(rows := x[day.labels == k])}
-        earlier, d = [*memory.values()], x[0].numel()
-        used, rank, room = sum(map(len, earlier)), min(self.rank, d), None
-        if day.budget:
-            room = (day.budget - used) // (day.days - day.index)
-            each = (room - _HEADER_BYTES) / len(classes)
-            v = max(0, (8 * each - d * self.mean_bits) / (d * self.axis_bits + 6))
-            rank = int(min(rank, v, self.balance * math.sqrt(v) + 0.5))
+        classes = {k: x[day.labels == k].flatten(1) for k in day.classes if k in day.labels}
+        rank = self.affordable_rank(day_share(memory, day), len(classes), x[0].numel())
 
-        def mixtures(count: int) -> dict[str, Tensor]:
-            """Return the memory with `count` components for each of today's classes."""
-            found = [(k, each) for k, rows in classes.items() for each in clusters(rows, count)]
-            means = torch.stack([rows.mean(0) for _, rows in found]).view(-1, *x.shape[1:])
-            s, u = map(torch.stack, zip(*(axes(rows, rank) for _, rows in found), strict=True))
-            sizes = torch.tensor([[k, len(rows)] for k, rows in found])
-            today = pack(sizes), pack(means, self.mean_bits), pack(s, 6), pack(u, self.axis_bits)
-            return {"g": torch.cat([*earlier, *today])}
+        def mixtures(count: int) -> list[Tensor]:
+            """Return a mixture of `count` components for each of today's classes, packed."""
+            sizes, means, deviations, directions = [], [], [], []
+            by_class = {k: clusters(rows, count) for k, rows in classes.items()}
+            for k, found in by_class.items():
+                for rows in found:
+                    s, u = axes(rows, rank)
+                    sizes.append([k, len(rows)])
+                    means.append(rows.mean(0).view(x.shape[1:]))
+                    deviations.append(s)
+                    directions.append(u)
+            return [
+                pack(torch.tensor(sizes)),
+                pack(torch.stack(means), self.mean_bits),
+                pack(torch.stack(deviations), _DEVIATION_BITS),
+                pack(torch.stack(directions), self.axis_bits),
+            ]
 
-        return fill(room and used + room, mixtures, self.components)
+        return append_day(memory, day, "g", mixtures, self.components)
+
+    def dream(self, count: int, mean: Tensor, s: Tensor, u: Tensor) -> Tensor:
+        """Return `count` draws from a component. The last entry of `s` is σ."""
+        offsets = self.spread * torch.randn(count, len(u)) * s[:-1] @ u
+        if mean.ndim == 1:
+            offsets += self.residual * s[-1] * torch.randn_like(offsets)
+        return mean + offsets.view(count, *mean.shape)
 
     def source(self, memory: dict[str, Tensor]) -> Draw:
-        parts, dreams, labels = unpack_all(memory["g"]), [], []
-        total = min(self.dreams * len(self.stream.seen), _MOST_NUMBERS // parts[1][0].numel())
-        scale = total / sum(int(sizes[:, 1].sum()) for sizes in parts[::4])
-        for day in range(0, len(parts), 4):
-            for (k, size), mean, s, u in zip(*parts[day : day + 4], strict=True):
-                count = math.ceil(scale * int(size))
-                along = self.spread * torch.randn(count, len(u)) * s[:-1] @ u
-                if mean.ndim == 1:
-                    along += self.residual * s[-1] * torch.randn_like(along)
-                dreams.append(mean + along.view(count, *mean.shape))
-                labels.append(k.expand(count))
+        parts = unpack_all(memory["g"])
+        sizes, means = torch.cat(parts[0::_PARTS]), torch.cat(parts[1::_PARTS])
+        deviations, directions = chain(*parts[2::_PARTS]), chain(*parts[3::_PARTS])  # ranks differ
+        total = min(self.dreams * len(self.stream.seen), _MOST_NUMBERS // means[0].numel())
+        dreams_per_example = total / int(sizes[:, 1].sum())
+
+        dreams, labels = [], []
+        for (k, size), mean, s, u in zip(sizes, means, deviations, directions, strict=True):
+            count = math.ceil(dreams_per_example * int(size))
+            dreams.append(self.dream(count, mean, s, u))
+            labels.append(k.expand(count))
         x = torch.cat(dreams)
         return uniformly_from(x.clamp_(0, 1) if x.ndim == 4 else x, torch.cat(labels))
+
+    def affordable_rank(self, size: int | None, classes: int, d: int) -> int:
+        """Return the rank at which `size` bytes are balanced between axes and components."""
+        if size is None:
+            return min(self.rank, d)
+        class_bits = 8 * bytes_for_values(size, _PARTS) / classes
+        v = max(0, (class_bits - d * self.mean_bits) / (d * self.axis_bits + _DEVIATION_BITS))
+        return int(min(self.rank, d, v, self.balance * math.sqrt(v) + 0.5))
 
 
 def clusters(rows: Tensor, count: int) -> list[Tensor]:
@@ -79,9 +107,8 @@ def clusters(rows: Tensor, count: int) -> list[Tensor]:
     for _ in range(10):
         nearest = (rows @ centres.T - centres.square().sum(1) / 2).argmax(1)
         sizes = nearest.bincount(minlength=len(centres))
-        centres = torch.zeros_like(centres).index_add(0, nearest, rows) / sizes[:, None].clamp(
-            min=1
-        )
+        sums = torch.zeros_like(centres).index_add(0, nearest, rows)
+        centres = sums / sizes[:, None].clamp(min=1)
     return [each for each in torch.split(rows[nearest.argsort()], sizes.tolist()) if len(each)]
 
 

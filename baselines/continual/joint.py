@@ -13,7 +13,6 @@ class Joint(TrainsAtRecall):
     """Keeps all the data as it is, with no budget, and trains gdumb's network on it for longer."""
 
     role = "reference"
-    ablation = None
 
     steps: PositiveInt = 200  # for each class seen
 

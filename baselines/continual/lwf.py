@@ -24,7 +24,9 @@ class LwF(Finetune):
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         self.yesterday = self.network(memory).requires_grad_(False)
         self.old = old_classes(self.stream, day)
-        return super().consolidate(memory, day)
+        self.net = self.network(memory, day.inputs)
+        self.learn(day.inputs, day)
+        return self.weights()
 
     def loss(self, x: Tensor, y: Tensor, day: Day) -> Tensor:
         logits, t = self.net(x), self.temperature

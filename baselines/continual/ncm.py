@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from pydantic import PositiveInt
@@ -18,7 +17,6 @@ class NCM(ContinualMethod):
     """
 
     role = "control"
-    ablation: ClassVar[dict[str, float] | None] = None
 
     side: PositiveInt = 28  # the most pixels along an image's side
     cosine: bool = False  # whether nearness is by angle, and not by distance

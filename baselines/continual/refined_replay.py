@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from consolibench.continual import Day
+from consolibench.continual import Day, generators_kept
 
 
 class Refiner(nn.Module):
@@ -15,12 +15,11 @@ class Refiner(nn.Module):
 
     def __init__(self, d: int, hidden: int, steps: int) -> None:
         super().__init__()
-        layers = nn.LayerNorm(d), nn.Linear(d, hidden), nn.ReLU(), nn.Linear(hidden, d)
-        self.f, self.gamma, self.steps = (
-            nn.Sequential(*layers),
-            nn.Parameter(torch.zeros(())),
-            steps,
+        self.f = nn.Sequential(
+            nn.LayerNorm(d), nn.Linear(d, hidden), nn.ReLU(), nn.Linear(hidden, d)
         )
+        self.gamma = nn.Parameter(torch.zeros(()))
+        self.steps = steps
 
     def forward(self, inputs: Tensor) -> Tensor:
         z = inputs.flatten(1)
@@ -49,9 +48,10 @@ class RefinedReplay(ER):
     def to_store(self, day: Day) -> Tensor:
         inputs = self.store.at_resolution(day.inputs)
         z, y = self.store.at_resolution(day.validation[0]), day.validation[1]
-        if not (self.refinements and len(y)):
+        has_variance = bool((inputs != inputs[0]).any())  # which is the unit of the penalty
+        if not (self.refinements and len(y) and has_variance):
             return inputs
-        with torch.random.fork_rng([]):  # so the store draws the same rows as in the ablation
+        with generators_kept():  # so the store draws the same rows as in the ablation
             psi = Refiner(inputs[0].numel(), self.refiner_hidden, self.refinements)
             order, variance = batches(len(y), self.batch), inputs.var(0).mean()
             self.net.requires_grad_(False)

@@ -31,29 +31,11 @@ class SLDA(NCM):
         deviations = self.features(day.inputs) - means[row]
         scatter = deviations.T @ deviations
         if memory:
-            scatter += (counts.sum() - len(row)) * self.covariance(memory)
-        values, vectors = (each.flip(-1) for each in torch.linalg.eigh(scatter / counts.sum()))
-        values = values.clamp(min=1e-6 * float(values[0]) + 1e-30)
-        # The means are exact if that takes a quarter of the budget, and U if it takes a half.
-        d, room = len(values), day.budget or math.inf
-        mean_bits = 32 if 16 * self.stream.classes * d <= room else 8
-        head = torch.cat([pack(counts), pack(means, mean_bits)])
-        bits = 32 if 8 * d * d <= room else self.bits
-
-        def up_to(rank: int) -> dict[str, Tensor]:
-            spectrum = torch.cat([values[:rank], values[rank:].mean()[None]]).log()
-            return {
-                "m": torch.cat([head, pack(spectrum, max(8, bits)), pack(vectors.T[:rank], bits)])
-            }
-
-        return fill(day.budget, up_to, min(self.rank, d - 1), least=0)
-
-    def covariance(self, memory: dict[str, Tensor]) -> Tensor:
-        _, _, spectrum, u = unpack_all(memory["m"])
-        values, rest = spectrum[:-1].exp(), spectrum[-1].exp()
-        u = torch.linalg.qr(u.T).Q.T  # rounding has left its rows not quite orthogonal
-        sigma: Tensor = u.T * (values - rest) @ u + rest * torch.eye(u.shape[1])
-        return sigma
+            old_counts, old_means, *_ = unpack_all(memory["m"])
+            # The earlier examples' scatter was about the old means, which today's may have moved.
+            moved = old_means - means[: len(old_means)]
+            scatter += old_counts.sum() * self.covariance(memory) + moved.T * old_counts @ moved
+        return self.packed(counts, means, scatter / counts.sum())
 
     def recall(self, memory: dict[str, Tensor]) -> None:
         means, sigma = unpack_all(memory["m"])[1], self.covariance(memory)
@@ -62,3 +44,28 @@ class SLDA(NCM):
         means = means - self.centre
         self.w = torch.linalg.solve(sigma, means.T).T
         self.b = -(self.w * means).sum(1) / 2
+
+    def packed(self, counts: Tensor, means: Tensor, sigma: Tensor) -> dict[str, Tensor]:
+        """Return a memory of the counts, the means and as many eigenvectors of Σ as fit."""
+        values, vectors = (each.flip(-1) for each in torch.linalg.eigh(sigma))
+        values = values.clamp(min=1e-6 * float(values[0]) + 1e-30)
+        # The means are exact if that takes a quarter of the budget, and U if it takes a half.
+        d, room = len(values), self.stream.budget or math.inf
+        mean_bits = 32 if 16 * self.stream.classes * d <= room else 8
+        bits = 32 if 8 * d * d <= room else self.bits
+        head = [pack(counts), pack(means, mean_bits)]
+
+        def up_to(rank: int) -> dict[str, Tensor]:
+            spectrum = torch.cat([values[:rank], values[rank:].mean()[None]]).log()
+            parts = [*head, pack(spectrum, max(8, bits)), pack(vectors.T[:rank], bits)]
+            return {"m": torch.cat(parts)}
+
+        return fill(self.stream.budget, up_to, min(self.rank, d - 1), least=0)
+
+    def covariance(self, memory: dict[str, Tensor]) -> Tensor:
+        """Return the Σ that a memory holds."""
+        _, _, spectrum, u = unpack_all(memory["m"])
+        values, rest = spectrum[:-1].exp(), spectrum[-1].exp()
+        u = torch.linalg.qr(u.T).Q.T  # rounding has left its rows not quite orthogonal
+        sigma: Tensor = u.T * (values - rest) @ u + rest * torch.eye(u.shape[1])
+        return sigma

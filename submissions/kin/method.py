@@ -9,7 +9,7 @@ from consolibench.baselines.continual.gist import clusters
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from consolibench.continual import Day, fill, pack, shrink, unpack_all
+from consolibench.continual import Day, append_day, pack, shrink, unpack_all
 
 
 @dataclass
@@ -31,20 +31,17 @@ class Kin(GDumb):
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x = shrink(day.inputs, self.resolution or store_format(self.stream)[1])
-        classes = {k: rows.flatten(1) for k in day.classes if len(rows := x[day.labels == k])}
-        earlier = [*memory.values()]
-        used = sum(map(len, earlier))
+        classes = {k: x[day.labels == k].flatten(1) for k in day.classes if k in day.labels}
 
-        def with_today(count: int) -> dict[str, Tensor]:
+        def summary(count: int) -> list[Tensor]:
             found = [clusters(rows, count) for rows in classes.values()]
             means = torch.stack([rows.mean(0) for each in found for rows in each])
             within = [torch.cat([rows - rows.mean(0) for rows in each]).std() for each in found]
             counts = torch.tensor([[k, len(each)] for k, each in zip(classes, found, strict=True)])
-            today = pack(counts), pack(means.view(-1, *x.shape[1:]), self.bits)
-            return {"k": torch.cat([*earlier, *today, pack(torch.stack(within))])}
+            prototypes = pack(means.view(-1, *x.shape[1:]), self.bits)
+            return [pack(counts), prototypes, pack(torch.stack(within))]
 
-        room = day.budget and used + (day.budget - used) // (day.days - day.index)
-        return fill(room, with_today, self.prototypes)
+        return append_day(memory, day, "k", summary, self.prototypes)
 
     def source(self, memory: dict[str, Tensor]) -> Callable[[int], tuple[Tensor, Tensor]]:
         parts, dreams, labels = unpack_all(memory["k"]), [], []

@@ -116,17 +116,68 @@ def test_slda_with_no_budget_has_the_covariance_of_lda_on_all_days_at_once(days)
     assert method.covariance(memory).numpy() == pytest.approx(lda.covariance_, abs=3e-3)
 
 
-def test_the_fisher_information_is_the_mean_squared_gradient_of_single_examples(days):
-    stream, day = days[0]
+def test_where_labels_repeat_slda_has_the_covariance_of_lda_too():
+    days = consolibench.given("split-digits", params={"task.scenario": "domain", "task.budget": 9})
+    method, memory, _ = learn("slda", days, budget=None, bits=32)
+    x, y = (torch.cat([getattr(d, part) for _, d in days]) for part in ("inputs", "labels"))
+    lda = LinearDiscriminantAnalysis(solver="lsqr").fit(x.flatten(1), y)
+    assert method.covariance(memory).numpy() == pytest.approx(lda.covariance_, abs=1e-5)
+
+
+@pytest.mark.parametrize("outputs", ["today", "seen", "all"])
+def test_the_fisher_information_is_the_mean_squared_gradient_of_single_examples(days, outputs):
+    stream, day = days[1]
     day = replace(day, inputs=day.inputs[:5])
-    ewc, _, _ = learn("ewc", days[:1], outputs="seen")
+    ewc, _, _ = learn("ewc", days[:2], outputs=outputs)
+    classes = {"today": day.classes, "seen": stream.seen, "all": range(10)}[outputs]
     weights, expected = list(ewc.net.parameters()), 0
     ewc.anchor = torch.nn.utils.parameters_to_vector(weights).detach()
     for x in day.inputs:
-        for log_p in ewc.net(x[None])[0, list(stream.seen)].log_softmax(0):
+        for log_p in ewc.net(x[None])[0, list(classes)].log_softmax(0):
             slopes = torch.autograd.grad(log_p, weights, retain_graph=True)
             expected += log_p.exp().item() * torch.cat([s.flatten() for s in slopes]).square() / 5
     assert torch.allclose(ewc.fisher_of(day), expected, rtol=1e-3, atol=1e-8)
+
+
+def test_sleep_comes_every_night_for_longer_and_on_patches_of_the_mean_image(days, monkeypatch):
+    inputs, bernoulli = [], torch.bernoulli
+    monkeypatch.setattr(torch, "bernoulli", lambda rates: inputs.append(rates) or bernoulli(rates))
+    learn("sleep-replay", days[:2], sleep=30, patch=0.5)
+    assert len(inputs) == 30 + 40
+    for rates in inputs:
+        lit = rates[0].nonzero()
+        assert (lit.amax(0) - lit.amin(0)).max() < 4
+    assert torch.stack(inputs).amax(0).count_nonzero() > 40
+
+
+def test_a_step_of_sleep_is_doubled_for_a_negative_weight_and_nil_for_a_large_one():
+    kind = import_method(lookup.bundled_method("sleep-replay", "continual").code)
+    method = kind(threshold=0.1, increase=0.01, decrease=0.02)
+    method.net = torch.nn.Sequential(layer := torch.nn.Linear(5, 2))
+    layer.weight.data = torch.tensor([[1, 0, -0.1, 0, -0.1], [-1, 0, 0, 0, 0]])
+    layer.bias.data.zero_()
+    method.dream(torch.ones(1, 5), rates=torch.tensor([1.0, 1, 1, 0, 0]), steps=1)
+    expected = torch.tensor([[1, 0.01, -0.08, -0.02, -0.14], [-1, 0, 0, 0, 0]])  # one unit fires
+    assert torch.allclose(layer.weight, expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("as_traces", [False, True])
+def test_each_runs_on_days_with_one_example(name, as_traces, days):
+    few = [(s, replace(d, inputs=d.inputs[:1], labels=d.labels[:1])) for s, d in days[:2]]
+    method, _, _ = learn(name, few, as_traces=as_traces)
+    assert method.predict(torch.zeros(1, *method.stream.shape)).isfinite().all()
+
+
+def test_refining_leaves_a_gpus_generator_as_it_was(days, monkeypatch):
+    restored = []
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: None)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda device: "before")
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, device: restored.append(state))
+    learn("refined-replay", days[:1])
+    assert restored == ["before"]
 
 
 def test_the_reservoir_of_derpp_holds_each_day_alike(days):
