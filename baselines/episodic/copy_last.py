@@ -15,7 +15,6 @@ class CopyLast(EpisodicMethod):
 
     world = "compositional"
     role = "reference"
-    ablation = None
 
     def setup(self, setting: Setting) -> None:
         self.memory = EpisodicMemory()

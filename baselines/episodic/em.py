@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -26,6 +27,7 @@ class Em(EpisodicMethod):
     it replays the sequence, if there is one, and stores the code under those observations.
     """
 
+    ablation: ClassVar[str | dict[str, float] | None] = "no-em"
     replays = True
 
     units: PositiveInt | None = None  # none means 32 for sequences, and otherwise 8

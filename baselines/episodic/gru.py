@@ -15,7 +15,6 @@ class Gru(EpisodicMethod):
     """
 
     world = "compositional"
-    ablation = None
 
     units: PositiveInt = 32
     lr: PositiveFloat = 2e-4

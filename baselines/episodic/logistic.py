@@ -13,7 +13,6 @@ class Logistic(EpisodicMethod):
 
     world = "ring"
     role = "control"
-    ablation = None
 
     penalty: PositiveFloat = 0.1  # on ½‖w‖²
 

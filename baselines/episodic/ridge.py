@@ -17,7 +17,6 @@ class Ridge(EpisodicMethod):
 
     world = "compositional"
     role = "reference"
-    ablation = None
 
     penalty: PositiveFloat = 1e-3
 

@@ -14,6 +14,8 @@ class Dropout(VisionMethod):
     From "Why the Brain Consolidates", Extended Data Figure 1, which sweeps p from 0.2 to 0.8.
     """
 
+    ablation = "online"
+
     p: Annotated[float, Field(ge=0, lt=1)] = 0.5  # the chance that a hidden unit is dropped
     labels: Literal["A", "all"] = "A"  # whose labels it learns from
 

@@ -18,7 +18,6 @@ class Linear(VisionMethod):
     """
 
     role = "control"
-    ablation = None
 
     labels: Literal["A", "all"] = "A"  # whose labels it learns from
     penalties: tuple[PositiveFloat, ...] = (10, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5)

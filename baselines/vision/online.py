@@ -13,8 +13,6 @@ class Online(VisionMethod):
     From "Why the Brain Consolidates", Appendix B.3, phase 2.
     """
 
-    ablation = None
-
     labels: Literal["A", "all"] = "A"  # whose labels it learns from
 
     def fit(self, memory: Memory) -> None:

@@ -31,6 +31,7 @@ class Refiner(VisionMethod):
     """
 
     labels = "all"
+    ablation = "online"
 
     steps: Annotated[int, Field(ge=1, le=64)] = 3  # T
     hidden: PositiveInt = 256  # the width of f

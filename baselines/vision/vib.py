@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat
@@ -16,6 +16,8 @@ class Vib(VisionMethod):
     From "Deep Variational Information Bottleneck". Extended Data Figure 1 of "Why the Brain
     Consolidates" sweeps beta from 1e-4 to 4.
     """
+
+    ablation: ClassVar[str | None] = "online"
 
     beta: NonNegativeFloat = 1e-3  # the weight of KL(q(u|z) ‖ N(0, I))
     labels: Literal["A", "all"] = "A"  # whose labels it learns from

@@ -17,6 +17,7 @@ class VibEncoder(Vib):
     """
 
     needs = "pixels"
+    ablation = None  # `online` does not train the encoder
 
     epochs: PositiveInt = 3
 

@@ -28,7 +28,8 @@ def test_each_frontier_is_spanned_by_the_regularisers_with_its_labels(invent):
 
 
 def test_a_method_on_pixels_is_ranked_in_a_division_of_its_own(invent):
-    invent("vib-encoder", [1, 1])
+    declared = {"labels": "A", "needs": "pixels", "role": "entry", "ablation": "online"}
+    invent("mine", [1, 1], declarations=declared)
     invent("online", [1, 0])
     closed, opened = consolibench.leaderboard()
     assert (closed["table"], opened["table"]) == (
