@@ -18,7 +18,8 @@ def seeds(*counts):
     ("mean", "margin", "above_zero", "level"),
     [
         (3, 1, "holds", "does not hold"),
-        (0.5, 0.4, "holds", "holds"),
+        (0.5, 0.4, "real but negligible", "holds"),
+        (0.8, 0.4, "holds", "inconclusive"),
         (0.2, 0.7, "does not hold", "holds"),
         (0.5, 0.6, "inconclusive", "inconclusive"),
         (-3, 1, "does not hold", "does not hold"),
@@ -45,6 +46,14 @@ def test_a_claim_can_hold_and_yet_fail_against_its_control(invent, workspace):
     assert first().controlled.tally == "2 not run"
     assert first().controlled.verdict == "does not hold"
     assert [runs.task for runs in first().missing_runs] == ["cifar10", "fashion-mnist"]
+
+
+def test_a_real_effect_below_delta_makes_its_claim_negligible(invent, bench):
+    for task, right in zip(TASKS, (6000, 6000, 5020), strict=True):
+        invent("online", *[[1] * 5000 + [0] * 5000] * 2, task=task)
+        invent("refiner", *[[1] * right + [0] * (10_000 - right)] * 2, task=task)
+    shown = bench("claims --family vision").stdout
+    assert "As claimed: real but negligible (holds in 2 of 3)" in shown
 
 
 def test_with_no_records_every_claim_is_listed_with_its_protocol_and_commands(bench):

@@ -82,6 +82,15 @@ def test_more_seeds_of_a_weak_learner_displace_no_better_one(invent):
     assert control() == ("online", -0.2)
 
 
+def test_a_setting_that_loses_does_not_change_which_learner_is_the_control(invent, mine):
+    invent("online-tuned", *GOOD, val=0.6)  # behind on the first five seeds, and ahead on all ten
+    invent("online-tuned", *GOOD, *GOOD, val=0.9)
+    invent("linear", *POOR, *POOR, val=0.7)
+    assert control() == ("online-tuned", -0.2)
+    invent("online-tuned", *POOR, val=0.1, params={"epochs": 1})
+    assert control() == ("online-tuned", -0.2)
+
+
 def test_a_control_with_too_few_seeds_is_marked_in_displays(invent, mine, bench):
     invent("online-tuned", POOR[0])
     assert control() == ("online-tuned", 0.4)

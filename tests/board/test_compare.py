@@ -27,13 +27,21 @@ def sentence(invent, workspace):
 
 
 def test_the_sentence_adds_up_on_the_shared_seeds_and_names_what_is_unequal(sentence):
-    # SE² = 0.0001 / 3 + var(item means) / 1000 = 0.01376², and t is 4.30.
+    # The margin's square is 4.30² · 0.0001 / 3 + 1.96² · var(item means) / 1000 = 0.0349².
     assert sentence("refiner", "online labels=A") == (
         "On mnist under the standard protocol, the test accuracy of refiner (70.00%) is 20.00 "
-        "points above that of online (50.00%); the 95% interval is +14.08 to +25.92 over 3 paired "
+        "points above that of online (50.00%); the 95% interval is +16.51 to +23.49 over 3 paired "
         "seeds, so refiner is the better, but their labels differ (all against A); this is "
         "provisional until both have the protocol's first seeds."
     )
+
+
+def test_methods_that_draw_nothing_are_told_apart_and_their_scores_have_no_margin(invent, bench):
+    invent("linear", *[[1] * 21 + [0] * 11] * 2, protocol="quick")
+    invent("online", *[[1] * 8 + [0] * 24] * 2, protocol="quick")
+    shown = " ".join(bench("compare linear online --protocol quick").stdout.split())
+    assert "+22.63 to +58.62 over 2 paired seeds, so linear is the better" in shown
+    assert "± 0.0" not in shown
 
 
 def test_like_is_compared_with_like(sentence):
@@ -60,3 +68,12 @@ def test_the_command_gives_both_rows_as_on_the_board(sentence, bench):
     assert found["difference"]["mean"] == pytest.approx(0.1)
     assert (found["a"]["label"], found["b"]["settings_tried"]) == ("refiner", 2)
     assert found["sentence"] in bench("compare refiner dropout").stdout
+
+
+def test_a_path_names_the_method_in_that_file_and_not_its_namesake(write_method, write, bench):
+    method = write_method().read_text()
+    write("a/mine.py", method)
+    write("b/mine.py", method.replace("softmax(-1)", "softmax(-1).roll(1, -1)"))
+    bench("run --method a/mine.py,b/mine.py --task digits --protocol quick --seeds 1 --no-track")
+    (found,) = json.loads(bench("compare b/mine.py a/mine.py --protocol quick --json").stdout)
+    assert found["difference"]["mean"] < -0.5

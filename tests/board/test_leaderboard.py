@@ -105,7 +105,8 @@ def test_an_entry_without_the_first_five_seeds_is_provisional_and_moves_no_rank(
     invent("refiner", *seeds(900, 902, 899, 901, 898))
     invent("online", *seeds(500, 501, 499, 502, 498))
     invent("erratic", *seeds(100, 990, 500))
-    for record in invent("picked", *seeds(1, 1, 1, 999, 998))[:3]:
+    declared = {"labels": "A", "role": "entry", "ablation": "online"}
+    for record in invent("picked", *seeds(1, 1, 1, 999, 998), declarations=declared)[:3]:
         shutil.rmtree(RunStore(workspace.out).folder(record))
     rows = consolibench.leaderboard("mnist")
     assert [(row["method"], row["provisional"]) for row in rows] == [

@@ -114,3 +114,16 @@ def test_a_container_gives_the_same_scores(engine, write, ask, workspace):
     (inside,) = execute(requests, workspace, track=False, host=Limits())
     assert (inside.error, bool(inside.provenance.container)) == (None, True)
     assert inside.metrics == pytest.approx(outside.metrics, abs=0.03)
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_modules_are_tested_in_evaluation_mode_unless_it_declares_otherwise(
+    run_method, method, declared
+):
+    body = (
+        f"scored_in_training_mode = {declared}\n"
+        "def setup(self, setting): self.setting, self.dropout = setting, torch.nn.Dropout(1.0)\n"
+        "def predict(self, x): return self.dropout(super().predict(x))"
+    )
+    scores = run_method(method(body), "ring", seeds=(0,), trials=3)[0].scores
+    assert (scores.metrics["holdout_accuracy"] == 0.5) == declared  # a tie counts half

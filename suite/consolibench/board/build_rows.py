@@ -1,14 +1,17 @@
 """Turns the entries of one table into rows: chooses each method's setting, and scores it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
 from consolibench.board.comparators import (
     Comparators,
     best_on_validation,
     comparator_name,
 )
+from consolibench.board.load import is_baseline
+from consolibench.board.missing import MissingRuns, changed_settings
 from consolibench.board.select import ranking_of
 from consolibench.board.tables import ABLATION, CONTROL, OTHER_CONTROL, Comparator, Row
 from consolibench.family.registry import load_family
@@ -20,6 +23,14 @@ from consolibench.records.entries import (
     is_own_ablation,
     swept_value,
 )
+
+
+class _HasEntry(Protocol):
+    @property
+    def entry(self) -> Entry: ...
+
+
+T = TypeVar("T", bound=_HasEntry)
 
 
 class RowBuilder:
@@ -83,24 +94,63 @@ def _role_remark(entry: Entry) -> str:
 
 
 def chosen_settings(entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
-    """Return the entry that gets each method's row, and how many settings it was chosen from."""
-    groups = rival_settings(entries)
-    return [(best, len(tried)) for tried in groups if (best := choose_setting(tried))]
+    """Return the entries that get a row, each with how many settings it was chosen from.
+
+    A method's row goes to its best setting. If that is not a baseline's default, they get one each.
+    """
+    chosen = {}
+    for tried in rival_settings(entries):
+        defaults = [entry for entry in tried if is_baseline(entry.first) and not entry.changed]
+        for rivals in (defaults, tried):
+            if best := choose_setting(rivals):
+                chosen[id(best)] = best, len(rivals)
+    return list(chosen.values())
+
+
+def defaults_and_tuned(found: Sequence[T], place: Callable[[T], Hashable]) -> list[list[T]]:
+    """Sort a method's chosen settings on several tables into series, with one from each `place`.
+
+    There are two series if some table has chosen both the defaults and another setting.
+    """
+    by_place = defaultdict(list)
+    for each in found:
+        by_place[place(each)].append(each)
+    series = [
+        [pick(rivals, key=lambda each: len(each.entry.changed)) for rivals in by_place.values()]
+        for pick in (min, max)
+    ]
+    return series if len(by_place) < len(found) else series[:1]
 
 
 def rival_settings(entries: Sequence[Entry]) -> list[list[Entry]]:
     """Return the entries in groups, of which validation chooses one each.
 
-    A method's own ablation is not one of its settings, unless it has no other.
+    A method's own ablation is not one of its settings, unless it has no other. Defaults that have
+    no validation score can neither win nor lose, and are a group of their own.
     """
-    ranking, groups = ranking_of(entries[0]), defaultdict(list)
+    methods = defaultdict(list)
     for entry in entries:
-        first = entry.first
+        first, ranking = entry.first, ranking_of(entry)
         declared = [first.declarations.get(name) for name in ranking.declared]
-        # Without a validation score only the test could choose, so every setting keeps its row.
+        # A protocol without validation is itself for tuning, so every setting keeps its row.
         setting = None if ranking.validation else entry_key(first)
-        groups[first.method, first.provenance.method_version, setting, *declared].append(entry)
-    return [[e for e in group if not is_own_ablation(e)] or group for group in groups.values()]
+        methods[first.method, first.provenance.method_version, setting, *declared].append(entry)
+    groups = defaultdict(list)
+    for key, settings in methods.items():
+        for entry in [e for e in settings if not is_own_ablation(e)] or settings:
+            is_apart = not entry.changed and not ranking_of(entry).validation_of(entry)
+            groups[key, is_apart].append(entry)
+    return list(groups.values())
+
+
+def missing_validation(entries: Sequence[Entry]) -> Iterator[MissingRuns]:
+    """Yield the validation seeds that a setting needs before it can compete with its rivals."""
+    rivals = (entry for group in rival_settings(entries) if len(group) > 1 for entry in group)
+    for entry in rivals:
+        ranking = ranking_of(entry)
+        if ranking.seeds and not ranking.validation_of(entry):
+            caption, seeds = f"{entry.label} lacks validation", ranking.seeds + max(entry.seeds) + 1
+            yield MissingRuns(caption, entry.first.method, changed_settings(entry), seeds)
 
 
 def choose_setting(settings: Sequence[Entry]) -> Entry | None:

@@ -3,17 +3,20 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from consolibench.board.select import main_table, only_current, select_tables
 from consolibench.board.sweeps import join_sweeps
 from consolibench.catalogue import lookup
+from consolibench.catalogue.names import Names
 from consolibench.catalogue.requests import combinations, default_settings
 from consolibench.core.workspace import Workspace
 from consolibench.family.claims import Claim, Effect, RunSpec, Verdict
 from consolibench.family.columns import Column
 from consolibench.family.registry import FAMILIES, load_family
+from consolibench.family.task import Task
 from consolibench.metrics.intervals import Estimate
 from consolibench.records.entries import Entry
 
@@ -21,9 +24,10 @@ log = logging.getLogger(__name__)
 
 
 RULE = (
-    "An effect holds if its 95% interval is above zero, and does not hold if the interval is below "
-    "δ, the least that would matter. One that should stay level needs its interval within ±δ. A "
-    "claim holds if all its effects do."
+    "An effect is real if its 95% interval is above zero. A real one holds, unless the interval is "
+    "below δ, the least that would matter: then it is negligible. Any other whose interval is "
+    "below δ does not hold. One that should stay level needs its interval within ±δ. A claim holds "
+    "if all its effects do."
 )
 
 
@@ -58,21 +62,26 @@ class Evidence:
 
     protocol: str
     tables: Sequence[list[Entry]]
+    out: Path | None = field(default=None, compare=False)  # the folder that names a user's tasks
 
     @classmethod
     def gather(cls, protocol: str, workspace: Workspace, *, own_first: bool = False) -> Self:
         """Load the user's runs and the published ones. With `own_first`, the user's win."""
         tables = select_tables([], protocol, workspace, own_first=own_first)
-        return cls(protocol, join_sweeps(tables))
+        return cls(protocol, join_sweeps(tables), workspace.out)
 
     @classmethod
     def among(cls, protocol: str, tables: Sequence[list[Entry]]) -> Self:
         """Return what `gather` would, from the entries of a board of all tasks."""
         return cls(protocol, only_current(tables))
 
+    def task(self, reference: str) -> Task:
+        """Return the task that a name or a path refers to, under the name that its runs have."""
+        return Names(self.out).task(reference) if self.out else lookup.find_task(reference)
+
     def find(self, runs: RunSpec) -> list[Entry] | None:
         """Return an entry for each setting that `runs` stands for, or None if one is incomplete."""
-        task = lookup.find_task(runs.task)
+        task = self.task(runs.task)
         if not (table := main_table(self.tables, task.name)):
             return None
         method = lookup.bundled_method(runs.method, task.family)

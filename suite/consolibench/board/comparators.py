@@ -126,8 +126,15 @@ class Comparators:
             and _agree(other.first.params, _conditions(entry))
         ]
         settings.sort(key=lambda other: bool(other.changed))  # the defaults win a tie
-        defaults = [_first_seeds(other) or other.seeds for other in settings if not other.changed]
-        return [other for other in settings if any(seeds <= other.seeds for seeds in defaults)]
+        defaults = [other for other in settings if not other.changed]
+        return [other for other in settings if any(_may_replace(other, d) for d in defaults)]
+
+
+def _may_replace(setting: Entry, default: Entry) -> bool:
+    """Return whether the setting is the default, or shares its first seeds on validation."""
+    ours, theirs = map(ranking_of(default).validation_of, (setting, default))
+    needed = _first_seeds(default) or default.seeds
+    return setting is default or needed <= ours.keys() & theirs.keys()
 
 
 def comparator_name(entry: Entry, comparator: Entry, role: str) -> str:

@@ -11,9 +11,12 @@ from typing import Any
 
 from consolibench.board.build_rows import RowBuilder, choose_setting
 from consolibench.board.leaderboard import Board
+from consolibench.board.load import is_baseline
 from consolibench.board.tables import Row, Table
 from consolibench.catalogue import lookup
+from consolibench.catalogue.cards import METHOD
 from consolibench.core.errors import UsageError, printable, unknown
+from consolibench.core.workspace import expand_user
 from consolibench.metrics.intervals import Estimate
 from consolibench.records.entries import Entry, format_value, is_own_ablation, table_key, task_label
 
@@ -118,18 +121,35 @@ def matches(entry: Entry, reference: str, *, any_version: bool = False) -> bool:
     """
     name, settings = _parse(reference)
     values = {**entry.first.declarations, **entry.first.params}
-    method, _, version = name.partition("@")
+    method, version = (name, "") if lookup.is_path(name) else name.partition("@")[::2]
     if version:
         is_named = name == entry.name or entry.first.provenance.method_source.startswith(version)
     else:
         is_named = entry.current or any_version
     return (
-        method == entry.first.method
+        (_is_defined_in(entry, method) if lookup.is_path(method) else method == entry.first.method)
         and is_named
         and all(
             key in values and _is_written_as(text, values[key]) for key, text in settings.items()
         )
     )
+
+
+def _is_defined_in(entry: Entry, reference: str) -> bool:
+    """Return whether a file, or the folder of a `method.py`, is that of the entry's method.
+
+    An unchanged copy of a baseline is that baseline. Runs of no known file go by their name.
+    """
+    path, first = expand_user(reference).resolve(), entry.first
+    if entry.file and not is_baseline(first):
+        return entry.file.resolve() in (path, path / METHOD)
+    if first.method.startswith(
+        lookup.safe_name(path.parent.name if path.name == METHOD else path.stem)
+    ):
+        with suppress(UsageError):
+            method = lookup.read_method_file(reference)
+            return (method.family, method.name) == (first.family, first.method)
+    return False
 
 
 def _distance(table: Table, pair: tuple[Row, Row]) -> tuple[int, int, int]:
@@ -145,20 +165,14 @@ def _explain_failure(first: str, second: str, board: Board) -> UsageError:
     for reference in (first, second):
         if not any(matches(entry, reference) for entry in entries):
             name, settings = _parse(reference)
-            if (
-                versions := {
-                    e.first.provenance.method_source[:6]
-                    for e in entries
-                    if e.first.method == name and not e.current
-                }
-                if not settings
-                else ()
-            ):
+            own = [entry for entry in entries if matches(entry, name, any_version=True)]
+            if own and not settings:
+                version = min(entry.first.provenance.method_source[:6] for entry in own)
                 return UsageError(
                     f"{name} has changed since it was run; run it again, or name an earlier "
-                    f"version, such as {name}@{min(versions)}."
+                    f"version, such as {own[0].first.method}@{version}."
                 )
-            labels = {e.label for e in entries if e.first.method == name or not settings}
+            labels = {entry.label for entry in (own if settings else entries)}
             return unknown(f"entry among the {board.protocol} results", reference, labels)
     families_a, families_b = (
         {e.first.family for e in entries if matches(e, name)} for name in (first, second)
@@ -173,10 +187,10 @@ def _explain_failure(first: str, second: str, board: Board) -> UsageError:
 
 @cache
 def _parse(reference: str) -> tuple[str, dict[str, str]]:
-    """Split a label such as `dropout p=0.8` into the method's name and its settings."""
+    """Split a label such as `dropout p=0.8` into the method's name or path, and its settings."""
     name, *settings = re.split(r"\s+(?=[\w-]+=)", reference.strip())
     pairs = (setting.partition("=") for setting in settings)
-    method = name if "@" in name else lookup.method_name(name)
+    method = name if "@" in name or lookup.is_path(name) else lookup.safe_name(name)
     return method, {key.replace("-", "_"): text for key, _, text in pairs}
 
 

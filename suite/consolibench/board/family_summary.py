@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from consolibench.board.build_rows import defaults_and_tuned
 from consolibench.board.load import is_baseline
 from consolibench.board.missing import MissingRuns, changed_settings
 from consolibench.board.select import main_table
@@ -13,7 +15,7 @@ from consolibench.core.hashing import digest
 from consolibench.family.interface import Family
 from consolibench.family.registry import load_family
 from consolibench.metrics.samples import Sample
-from consolibench.records.entries import Entry, is_own_ablation, table_key
+from consolibench.records.entries import Entry, format_value, is_own_ablation, table_key
 
 
 def summary_table(
@@ -32,7 +34,7 @@ def summary_table(
     if not counted or (len(counted) < len(tasks) and not even_if_incomplete):
         return None
 
-    ranking, methods = counted[0].ranking, defaultdict[str, dict[str, Row]](dict)
+    ranking, methods = counted[0].ranking, defaultdict[str, list[Row]](list)
     for row in (row for table in counted for row in table.rows if not row.entry.joins_controls):
         first = row.entry.first
         declared = [first.declarations.get(name) for name in ranking.declared]
@@ -41,12 +43,16 @@ def summary_table(
         key = digest(
             [first.method, first.provenance.method_version, declared, fixed, row.remark == ABLATION]
         )
-        methods[key][first.task] = row
+        methods[key].append(row)
 
     score = replace(ranking.score, metric=family.summary_metric)
     notes = () if score.higher_is_better else ("Lower is better.",)
     ranking = replace(ranking, score=score, beside=(), further=(), notes=notes)
-    means = [_mean_row(by_task, tasks) for by_task in methods.values()]
+    means = [
+        _mean_row({row.entry.first.task: row for row in series}, tasks)
+        for rows in methods.values()
+        for series in defaults_and_tuned(rows, lambda row: row.entry.first.task)
+    ]
     means = [
         replace(row, fits_all_tasks=_fitting_tasks(row, family) == list(row.lacks)) for row in means
     ]
@@ -57,17 +63,24 @@ def summary_table(
     return Table(title, ranking, rows, missing, summary_tasks=tasks)
 
 
+def _settings(rows: Sequence[Row]) -> dict[str, Any]:
+    """Return the settings that the rows share, and each task's value of those a baseline varies."""
+    entries, settings = [row.entry for row in rows], {}
+    for name in dict.fromkeys(name for entry in entries for name in entry.settings):
+        first, *others = values = [entry.first.params.get(name) for entry in entries]
+        if all(other == first for other in others):
+            settings[name] = first
+        elif is_baseline(entries[0].first):
+            settings[name] = "/".join(map(format_value, values))
+    return settings
+
+
 def _mean_row(by_task: Mapping[str, Row], tasks: tuple[str, ...]) -> Row:
     """Average one method's rows over `tasks`, on the seeds that it ran on all of them."""
-    first, *others = rows = list(by_task.values())
-    settings = {
-        name: value
-        for name, value in first.entry.settings.items()
-        if all(other.entry.first.params.get(name) == value for other in others)
-    }
+    first, *others = rows = [by_task[task] for task in tasks if task in by_task]
     name = max((row.entry.name for row in rows), key=len)
     row = Row(
-        replace(first.entry, name=name, settings=settings),
+        replace(first.entry, name=name, settings=_settings(rows)),
         None,
         parts={task: by_task[task].score if task in by_task else None for task in tasks},
         remark="incomplete",

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from consolibench.board.build_rows import RowBuilder
+from consolibench.board.build_rows import RowBuilder, missing_validation
 from consolibench.board.family_summary import summary_table
 from consolibench.board.missing import missing_baselines, missing_runs
 from consolibench.board.select import ranking_of, select_tables, title_of
 from consolibench.board.sweeps import join_sweeps
 from consolibench.board.tables import Table, rank_rows, with_unique_titles
 from consolibench.catalogue import lookup
+from consolibench.catalogue.present import Present
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.family.task import Task
@@ -41,17 +42,18 @@ def build_leaderboard(references: Sequence[str], protocol: str, workspace: Works
     if tasks or not families:  # a family may have no task under this protocol
         found = join_sweeps(select_tables(tasks, protocol, workspace, with_earlier=True))
     tables: list[Table] = []
+    present = Present(workspace.out, tasks)
     for name in FAMILIES:
         own = sorted((each for each in found if each[0].first.family == name), key=_table_order)
-        by_task = with_unique_titles([t for each in own for t in _division_tables(each, tasks)])
+        by_task = with_unique_titles([t for each in own for t in _division_tables(each, present)])
         if name in families or not references:
             summary = summary_table(name, own, by_task, even_if_incomplete=name in families)
             tables += [summary] if summary else []
         tables += by_task
 
     asked = {lookup.safe_name(reference) for reference in tasks}
-    present = {entries[0].first.task for entries in found if not entries[0].outdated}
-    not_run = [t for t in _published_tasks(protocol) if t.name not in present]
+    run = {entries[0].first.task for entries in found if not entries[0].outdated}
+    not_run = [t for t in _published_tasks(protocol) if t.name not in run]
     not_run = [task for task in not_run if task.name in asked or not references]
     return Board(protocol, tables, not_run, found)
 
@@ -69,14 +71,15 @@ def _table_order(entries: list[Entry]) -> tuple[bool, int, str]:
     return bool(entries[0].outdated), (*leading, first.task).index(first.task), first.task
 
 
-def _division_tables(entries: list[Entry], tasks: Sequence[str]) -> Iterator[Table]:
+def _division_tables(entries: list[Entry], present: Present) -> Iterator[Table]:
     """Yield a ranked table for each division among the entries. The last lists the missing runs."""
     divisions = defaultdict(list)
     for row in RowBuilder(entries).chosen_rows():
         divisions[ranking_of(row.entry).division].append(row)
     outdated = entries[0].outdated
     current = [] if outdated else [entry for entry in entries if entry.current]
-    missing = missing_runs(current, tasks) + missing_baselines(current) if current else []
+    missing = missing_runs(current, present) + missing_baselines(current) if current else []
+    missing += missing_validation(current)
     for division, rows in sorted(divisions.items()):
         title = title_of(entries[0]) + (f", {division} division" if division else "")
         rows = rank_rows(rows, ranking_of(rows[0].entry))

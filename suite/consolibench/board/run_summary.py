@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from consolibench.board.build_rows import RowBuilder, choose_setting, rival_settings
+from consolibench.board.build_rows import (
+    RowBuilder,
+    choose_setting,
+    missing_validation,
+    rival_settings,
+)
 from consolibench.board.load import StoredRun, read_results
 from consolibench.board.missing import MissingRuns, missing_parts, missing_settings
-from consolibench.board.select import mark_tables, ranking_of, title_of
+from consolibench.board.select import counted_runs, mark_tables, ranking_of, title_of
 from consolibench.board.sweeps import join_sweeps, split_sweep
 from consolibench.board.tables import ABLATION, CONTROL, Row, Table, with_unique_titles
+from consolibench.catalogue.present import Present
 from consolibench.core.workspace import Workspace
 from consolibench.records.entries import Entry, entry_key, table_key
 from consolibench.records.record import Record
@@ -31,9 +37,11 @@ def summarise_run(
     store = RunStore(workspace.out)
     finished = [StoredRun(r, RunFiles(store.folder(r))) for r in records if r.status != "failed"]
     results = read_results({record.task for record in records}, workspace, own_first=True)
+    if counted := counted_runs(finished, results):  # unless only validation seeds were asked for
+        finished, results = counted, counted_runs(results, results)
     stored = mark_tables(results, workspace, tasks)
     known = {table_key(entries[0].first): entries for entries in [*stored, *join_sweeps(stored)]}
-    tables = []
+    tables, present = [], Present(workspace.out, tasks)
     for asked in join_sweeps(mark_tables(finished, workspace, tasks)):
         for entries in split_sweep(asked) if all(entry.lacks for entry in asked) else [asked]:
             builder = RowBuilder(known.get(table_key(entries[0].first), entries))
@@ -41,7 +49,10 @@ def summarise_run(
         entries = known.get(table_key(asked[0].first), asked)
         keys = {entry_key(entry.first) for entry in asked}
         tables[-1].missing.extend(missing_parts([e for e in entries if entry_key(e.first) in keys]))
-        tables[-1].missing.extend(missing_settings(entries, tasks))
+        tables[-1].missing.extend(missing_settings(entries, present))
+        methods = {entry.first.method for entry in asked}
+        own = [entry for entry in entries if entry.current and entry.first.method in methods]
+        tables[-1].missing.extend(missing_validation(own))
     return [table.shown(all_versions=True) for table in with_unique_titles(tables)]
 
 

@@ -11,12 +11,14 @@ from typing import Any
 from consolibench.board.load import StoredRun, is_baseline, read_results
 from consolibench.board.missing import Settings
 from consolibench.catalogue import lookup
+from consolibench.catalogue.names import Names
 from consolibench.catalogue.present import Present
 from consolibench.catalogue.requests import default_settings, under_protocol, with_params
 from consolibench.core.errors import UsageError, unknown
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
+from consolibench.family.data import RefusedDataError
 from consolibench.family.registry import load_family
 from consolibench.family.task import Task
 from consolibench.records.entries import (
@@ -53,14 +55,39 @@ def select_tables(
     protocols = {name for task in bundled_tasks for name in task.protocols}
     if protocol not in (protocols := protocols | {record.protocol for record, *_ in results}):
         raise unknown("protocol", protocol, protocols)
-    of_protocol = (run for run in results if run.record.protocol == protocol)
-    counted = [run for run in of_protocol if seed_counts(run.record, run.record.seed)]
-    tables = mark_tables(counted, workspace, references)
+    of_protocol = [run for run in results if run.record.protocol == protocol]
+    tables = mark_tables(counted_runs(of_protocol, of_protocol), workspace, references)
     if not with_earlier:
         tables = only_current(tables)
     if not tables and (others := sorted({record.protocol for record, *_ in results} - {protocol})):
         log.info("There are results under --protocol %s.", " and ".join(others))
     return tables
+
+
+def counted_runs(runs: Sequence[StoredRun], among: Sequence[StoredRun]) -> list[StoredRun]:
+    """Return the `runs` that a board shows, which are all but those of validation seeds.
+
+    Where a run's validation seed is `among` the runs on record, its score becomes the run's
+    validation score, as if the run had measured it.
+    """
+    later = {
+        (entry_key(record), record.seed): record
+        for record, *_ in among
+        if record.status == "ok" and not seed_counts(record, record.seed)
+    }
+
+    def with_validation(run: StoredRun) -> StoredRun:
+        record = run.record
+        ranking = load_family(record.family).ranking(record)
+        if not (ranking.seeds and ranking.validation):
+            return run
+        if not (twin := later.get((entry_key(record), record.seed + ranking.seeds))):
+            return run
+        metrics = record.metrics | {ranking.validation.metric: twin.metrics[ranking.score.metric]}
+        return run._replace(record=record.model_copy(update={"metrics": metrics}))
+
+    counted = [run for run in runs if seed_counts(run.record, run.record.seed)]
+    return list(map(with_validation, counted)) if later else counted
 
 
 def mark_tables(
@@ -88,9 +115,11 @@ def mark_tables(
         marked = []
         for entry in entries:
             given = _given_by_task(entry.first, task if size else None)
+            now = present.method(entry.first.method, first.family)
             marked.append(
                 replace(
                     entry,
+                    file=now.file if now else None,
                     current=is_current(entry.first),
                     settings=_shown_settings(entry, given),
                     outdated=outdated,
@@ -106,9 +135,11 @@ def _with_present_ablation(run: StoredRun, present: Present) -> StoredRun:
     """A method may declare another ablation at any time, and its runs stay valid."""
     record = run.record
     now = present.method(record.method, record.family)
-    if not now or now.code != record.provenance.method_version or "ablation" in record.params:
+    if not now or "ablation" in record.params or now.ablation == record.declarations["ablation"]:
         return run
-    if now.ablation == record.declarations["ablation"]:
+    # Earlier code keeps the ablation that it declared, unless it is of a baseline that has none.
+    has_none = is_baseline(record) and now.ablation is None
+    if now.code != record.provenance.method_version and not has_none:
         return run
     declared = record.declarations | {"ablation": now.ablation}
     return run._replace(record=record.model_copy(update={"declarations": declared}))
@@ -234,7 +265,10 @@ def _why_own_task_differs(record: Record, task: Task | None, workspace: Workspac
         task = with_params(under_protocol(task, record.protocol), record.task_params)
         if digest(task.definition(record.protocol)) != record.provenance.task_definition:
             return "the task's file has changed"
-        data = load_family(task.family).own_data_fingerprint(task, workspace)
+        try:
+            data = load_family(task.family).own_data_fingerprint(task, workspace)
+        except RefusedDataError:
+            return "the task's data is now refused; `bench data` says why"
         if data not in (None, record.provenance.data):
             return "the task's data has changed"
     return None
@@ -264,7 +298,8 @@ def _task_names(references: Sequence[str], workspace: Workspace) -> list[str]:
     """Return the names of the tasks referred to, or else of all bundled tasks and all with runs."""
     known = [*lookup.task_files()]
     known += sorted(RunStore(workspace.out).tasks() - {*known})
-    return [r if r in known else lookup.find_task(r, known).name for r in references] or known
+    names = Names(workspace.out)
+    return [r if r in known else names.task(r, known).name for r in references] or known
 
 
 def _build_entries(groups: list[list[StoredRun]]) -> list[Entry]:

@@ -97,6 +97,11 @@ class Row:
         """The mean over seeds, with its 95% interval."""
         return self.sample.mean() if self.sample else None
 
+    def validation(self, ranking: Ranking) -> float | None:
+        """Return the mean validation score over seeds and tasks, or None if a task lacks one."""
+        by_task = [ranking.validation_of(entry).values() for entry in self.entries]
+        return fmean(map(fmean, by_task)) if all(by_task) and not self.lacks else None
+
     @property
     def seeds(self) -> int:
         """The number of seeds that the score rests on."""
@@ -191,7 +196,9 @@ class Table:
             return pair._asdict() if pair else None
 
         first, ranking = row.entry.first, self.ranking
-        validation = () if self.summary_tasks else filter(None, [ranking.validation])
+        metrics = row.means([column.metric for column in ranking.explaining])
+        if ranking.validation and (validation := row.validation(ranking)) is not None:
+            metrics = {ranking.validation.metric: validation} | metrics
         task = first.model_dump(mode="json", include={"task", "task_version", "task_params"})
         return {
             "table": self.title,
@@ -219,7 +226,7 @@ class Table:
             "params": None if self.summary_tasks else first.params,
             "declarations": first.declarations,
             "cost": row.cost.model_dump(),
-            "metrics": row.means([column.metric for column in (*validation, *ranking.explaining)]),
+            "metrics": metrics,
             "diagnostics": row.own_diagnostics,
             "standing": {name: fields(estimate) for name, estimate in row.extra_columns.items()},
             "parts": {name: fields(part) for name, part in row.parts.items() if part},

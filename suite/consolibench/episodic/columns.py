@@ -1,6 +1,6 @@
 """The columns of the episodic tables, and the plain learners that their controls are among."""
 
-from consolibench.episodic.plan import SEEDS_PER_JOB, data_label
+from consolibench.episodic.plan import DEVELOPMENT, TEST_WORLDS, data_label
 from consolibench.family.columns import Column, Ranking
 from consolibench.records.record import Record
 
@@ -16,10 +16,10 @@ def ranking(record: Record) -> Ranking:
     control = "gru-tuned" if _is_compositional(record) else "logistic"
     return Ranking(
         score,
-        None,
+        None if record.protocol == DEVELOPMENT else Column("val_accuracy"),
         tuple(beside),
         geometry,
-        seeds=SEEDS_PER_JOB,
+        seeds=TEST_WORLDS,
         by_item=False,
         plain_learners=(control,),
     )

@@ -81,6 +81,7 @@ class EpisodeRunner:
     def freeze(self) -> None:
         """Start a test, and keep a copy of the weights for `require_frozen`."""
         self.learner.call("freeze")
+        self.learner.call("_enter_evaluation_mode")
         self._frozen_weights = self._weights()
 
     def require_frozen(self) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from consolibench.core.errors import unknown
 from consolibench.core.workspace import Workspace
 from consolibench.episodic import columns
 from consolibench.episodic.glossary import GLOSSARY
-from consolibench.episodic.plan import RunSetup, plan_jobs
+from consolibench.episodic.plan import RunSetup, development_seeds, plan_jobs
 from consolibench.episodic.task import WORLDS, EpisodicTask
 from consolibench.family.interface import BatchCheck, Family, Harness
 from consolibench.family.plan import Job, Request
@@ -26,10 +26,11 @@ if TYPE_CHECKING:
 class Declarations(Schema):
     """The class attributes that an episodic method may set."""
 
-    ablation: Ablation = "no-em"
+    ablation: Ablation = None
     role: Literal["entry", "control", "reference"] = "entry"
     oracle: bool = False
     one_seed: bool = False  # whether its tensors have no seed axis, so that each seed is a job
+    scored_in_training_mode: bool = Field(False, exclude=True)  # only the method's side reads it
     world: Literal["compositional", "ring"] | None = None  # set if the method fits only one world
 
     @model_validator(mode="before")
@@ -69,6 +70,9 @@ class Episodic(Family[EpisodicTask, RunSetup]):
 
     def plan(self, request: Request[EpisodicTask], workspace: Workspace) -> list[Job[RunSetup]]:
         return plan_jobs(request, self.revision)
+
+    def validation_seeds(self, request: Request[EpisodicTask]) -> tuple[int, ...]:
+        return development_seeds(request)
 
     def default_device(self, request: Request[EpisodicTask]) -> str:
         return "cpu"  # the tensors are so small that a GPU would wait for Python

@@ -8,6 +8,8 @@ GLOSSARY = {
     "is tested in a block of trials. A tie counts half.",
     "probe_accuracy": "On `compositional`, the share of right answers on a task that was never "
     "trained on, before any feedback on it.",
+    "val_accuracy": "The ranked accuracy on the development worlds, which chooses among a "
+    "method's settings. Only the settings of a sweep are run there.",
     "accuracy": "In the summary, the mean of `holdout_accuracy` on the two rings and "
     "`probe_accuracy` on `compositional`.",
     "ccgp": "Cross-condition generalisation performance, from 0 to 1: how well a nearest-centroid "

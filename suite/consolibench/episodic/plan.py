@@ -10,6 +10,9 @@ from consolibench.records.record import SharedInputs
 # A job runs this many seeds as one batch, so that rounding cannot depend on which of them were
 # asked for. Only a method that is written for one seed runs them one by one.
 SEEDS_PER_JOB = 30
+# Boards show this many worlds. The next as many are the development worlds, which choose settings.
+TEST_WORLDS = 30
+DEVELOPMENT = "development"  # the protocol that has only those
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class RunSetup:
 def data_label(world: str) -> str:
     """Return what a record stores in place of a fingerprint of its data. It names the world."""
     return f"generated {world}"
+
+
+def development_seeds(request: Request[EpisodicTask]) -> tuple[int, ...]:
+    """Return the seed of a development world for each of the request's test worlds."""
+    if request.protocol == DEVELOPMENT:
+        return ()
+    return tuple(TEST_WORLDS + seed for seed in request.seeds if seed < TEST_WORLDS)
 
 
 def plan_jobs(request: Request[EpisodicTask], revision: int) -> list[Job[RunSetup]]:

@@ -40,6 +40,7 @@ class Verdict(StrEnum):
     FAILS = "does not hold"
     NOT_RUN = "not run"
     INCONCLUSIVE = "inconclusive"
+    NEGLIGIBLE = "real but negligible"
     HOLDS = "holds"
 
 
@@ -78,8 +79,13 @@ class Effect:
             return Verdict.INCONCLUSIVE
         mean = abs(estimate.mean) if self.level else estimate.mean
         low, high, delta = mean - estimate.margin, mean + estimate.margin, self.scale.delta
-        holds, fails = (high < delta, low > delta) if self.level else (low > 0, high < delta)
-        return Verdict.HOLDS if holds else Verdict.FAILS if fails else Verdict.INCONCLUSIVE
+        if self.level:
+            if high < delta:
+                return Verdict.HOLDS
+            return Verdict.FAILS if low > delta else Verdict.INCONCLUSIVE
+        if low > 0:
+            return Verdict.NEGLIGIBLE if high < delta else Verdict.HOLDS
+        return Verdict.FAILS if high < delta else Verdict.INCONCLUSIVE
 
 
 @dataclass(frozen=True)

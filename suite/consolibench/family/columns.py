@@ -33,13 +33,16 @@ class Column:
         return self.metric.replace("_", " ") + unit
 
     def format(self, estimate: "Estimate | float | None", sign: str = "") -> str:
-        """Write a number, or a mean ± its margin, in the column's unit. `sign` may be "+"."""
+        """Write a number, or a mean ± its margin, in the column's unit. `sign` may be "+".
+
+        A mean over which nothing varied gets no margin.
+        """
         if estimate is None:
             return NOTHING
         mean, margin = estimate if isinstance(estimate, tuple) else (estimate, None)
         scale, form = 100 if self.percent else 1, f".{self.digits}{'e' if self.scientific else 'f'}"
         text = f"{scale * mean:{sign}z{form}}"
-        return text if margin is None else f"{text} ± {scale * margin:{form}}"
+        return f"{text} ± {scale * margin:{form}}" if margin else text
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ class Ranking:
     further: tuple[Column, ...] = ()  # on the leaderboard only, where the records have them
     unranked: tuple[str, ...] = ("reference",)  # the roles that are shown without a rank
     declared: tuple[str, ...] = ()  # declarations that get a column, and a row for each value
-    seeds: int | None = None  # if set, later seeds are for development, and on no board
+    # If set, later seeds are on no board. The score of seed s + `seeds` is the validation of s.
+    seeds: int | None = None
     by_item: bool = True  # whether a record keeps the score of each test item
     division: str = ""  # entries of different divisions are ranked in separate tables
     plain_learners: tuple[str, ...] = ()  # baselines; the best on validation is the control
@@ -62,20 +66,33 @@ class Ranking:
     @property
     def columns(self) -> list[Column]:
         """The metrics that every record must have, the score first."""
-        return [self.score, *filter(None, [self.validation]), *self.beside]
+        validation = [self.validation] if self.validation and self.seeds is None else []
+        return [self.score, *validation, *self.beside]
 
     @property
     def explaining(self) -> list[Column]:
         """The metrics that explain a score. Each can be gamed, so none decides a rank."""
         return [*self.beside, *self.further]
 
-    def best_on_validation(self, rivals: Sequence["Entry"]) -> "Entry":
-        """Return the best on the seeds that all share, and of several that tie, the first.
+    def validation_of(self, entry: "Entry") -> dict[int, float]:
+        """Return the entry's validation score for each seed that has one."""
+        metric = self.validation.metric if self.validation else ""
+        return {r.seed: r.metrics[metric] for r in entry.records if metric in r.metrics}
 
-        Where the task has no validation score, return the one nearest to the defaults.
+    def best_on_validation(self, rivals: Sequence["Entry"]) -> "Entry":
+        """Return the best on validation, or the nearest to the defaults if none has such a score.
+
+        From the rival with the most seeds down, each must beat the best so far on the seeds that
+        the two share. So one that loses changes nothing, however few its seeds are.
         """
-        if (column := self.validation) is None:
+        scored = [(rival, scores) for rival in rivals if (scores := self.validation_of(rival))]
+        if not (self.validation and scored):
             return min(rivals, key=lambda rival: len(rival.changed))
-        shared = set.intersection(*(rival.seeds for rival in rivals))
-        best = max if column.higher_is_better else min
-        return best(rivals, key=lambda e: fmean(e.only(shared or e.seeds).values(column.metric)))
+        sign = 1 if self.validation.higher_is_better else -1
+        (best, to_beat), *others = sorted(scored, key=lambda pair: -len(pair[1]))
+        for rival, scores in others:
+            shared = scores.keys() & to_beat.keys()
+            ours, theirs = (fmean(s[seed] for seed in shared or s) for s in (scores, to_beat))
+            if sign * (ours - theirs) > 0:
+                best, to_beat = rival, scores
+        return best

@@ -73,6 +73,10 @@ class Family(ABC, Generic[TaskT, SetupT]):
         """Return what a new record would have as its `data`, if the task reads a user's files."""
         return None
 
+    def fetchers(self, task: TaskT, workspace: Workspace) -> list[Callable[[], object]]:
+        """Return a function for each data set or model that planning gets, and may download."""
+        return []
+
     def why_not_applicable(self, task: TaskT, declarations: Mapping[str, Any]) -> str | None:
         """Return the reason, if a method with these declarations cannot run on the task."""
         return None
@@ -93,6 +97,10 @@ class Family(ABC, Generic[TaskT, SetupT]):
 
         `seed` is one of the job's, whose stages are cached. The result holds nothing of the test.
         """
+
+    def validation_seeds(self, request: Request[TaskT]) -> tuple[int, ...]:
+        """Return the further seeds that choose among settings, if a run has no validation split."""
+        return ()
 
     def default_device(self, request: Request[TaskT]) -> str:
         """Return what `--device auto` stands for. `AUTO` means a GPU where there is one."""

@@ -28,10 +28,10 @@ def surely_above(samples: Sequence[Sample]) -> NDArray[np.bool_]:
     size, spread = np.abs(lead[pairs]), Spread(*(term[pairs] for term in terms))
 
     def excludes_zero(alpha: float) -> NDArray[np.bool_]:
-        return size > spread.margin(1 - alpha).clip(min=_ROUNDING)
+        return np.asarray(size > spread.margin(1 - alpha).clip(min=_ROUNDING))
 
     differ[pairs] = holm(excludes_zero, len(size))
-    return (differ | differ.T) & (lead > 0)
+    return np.asarray((differ | differ.T) & (lead > 0))
 
 
 def holm(rejects: Callable[[float], NDArray[np.bool_]], count: int) -> NDArray[np.bool_]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import compress
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from consolibench.core.hashing import digest
@@ -44,6 +45,7 @@ class Entry:
     records: tuple[Record, ...]  # by seed
     files: tuple[RunFiles, ...]  # by seed
     origin: Origin = Origin.LOCAL
+    file: Path | None = None  # that of its method, or the script of its class
     # Where the task is a sweep, the records are means over its parts, and have no files.
     parts: tuple["Entry", ...] = ()
     lacks: tuple[Any, ...] = ()  # the swept values that have no part

@@ -94,3 +94,13 @@ def test_the_axis_of_an_accuracy_ends_near_0_and_100(invent, axes):
 def test_the_axis_of_the_scores_ends_there_too(invent, axes):
     invent("mine", [1, 1, 1, 0], [1, 0, 0, 0])
     assert axes("scores").get_xlim() == (-1, 101)
+
+
+def test_a_baselines_defaults_keep_a_line_beside_the_settings_that_beat_them(scored, axes):
+    for examples, percent in {10: 50, 100: 70}.items():
+        scored("dropout", percent, {"examples": examples})
+    scored("dropout", 60, {"examples": 10}, val=0.9, params={"p": 0.8})
+    assert lines(axes("by-examples")) == {
+        "dropout": [[10, 50], [100, 70]],
+        "dropout (settings vary)": [[10, 60], [100, 70]],
+    }

@@ -14,7 +14,6 @@ from consolibench.board.missing import Invocation
 from consolibench.board.render import palette, plots
 from consolibench.board.render.view import View
 from consolibench.cli.output import results, terminal
-from consolibench.core.workspace import bundled
 from consolibench.family.registry import FAMILIES
 
 
@@ -124,9 +123,16 @@ def test_the_baselines_colours_show_on_white_in_every_family(family):
 
 
 @pytest.fixture
-def published_table(bench, monkeypatch):
-    """Return the first table of a published board, with its notes, as one-spaced Markdown."""
-    monkeypatch.setenv("BENCH_RESULTS", str(bundled("results")))
+def swept_table(invent, bench):
+    """Return the first table of a board, with its notes, as one-spaced Markdown.
+
+    Each task sweeps the share of wrong labels, and the control differs between the two shares.
+    """
+    for task in ("cifar10", "mnist", "fashion-mnist"):
+        for noise, val in ((0, 0.9), (0.5, 0.1)):
+            part = {"task_params": {"label_noise": noise}, "task_sweep": {"label_noise": [0, 0.5]}}
+            invent("linear", *seeds(70), task=task, val=val, **part)
+            invent("online-tuned", *seeds(60), task=task, **part)
 
     def table(*options):
         bench("leaderboard --output board.md", *options)
@@ -135,16 +141,14 @@ def published_table(bench, monkeypatch):
     return table
 
 
-def test_a_summary_of_sweeps_is_headed_by_its_tasks_and_names_each_control_once(published_table):
-    table = published_table("--task", "continual")
-    assert "| vs control | split-mnist | split-fashion-mnist | split-cifar10 |" in table
-    assert "| gdumb / slda (control) |" in table
+def test_a_summary_of_sweeps_is_headed_by_its_tasks_and_names_each_control_once(swept_table):
+    table = swept_table("--task", "vision")
+    assert "| vs control | cifar10 | mnist | fashion-mnist |" in table
+    assert "| linear / online-tuned (control) |" in table
 
 
-@pytest.mark.parametrize(
-    ("task", "control"), [("continual", "GDumb / slda"), ("split-cifar10", "slda / GDumb")]
-)
-def test_a_display_name_reaches_the_controls_that_a_sweep_joins(published_table, task, control):
-    table = published_table("--task", task, "--name", "gdumb=GDumb")
-    assert f"| {control} (control) |" in table
-    assert f"Control: {control}." in table
+@pytest.mark.parametrize("task", ["vision", "mnist"])
+def test_a_display_name_reaches_the_controls_that_a_sweep_joins(swept_table, task):
+    table = swept_table("--task", task, "--name", "linear=Probe")
+    assert "| Probe / online-tuned (control) |" in table
+    assert "Control: Probe / online-tuned." in table

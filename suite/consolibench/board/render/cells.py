@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from statistics import fmean
 from typing import NamedTuple
 
 from consolibench.board.missing import Invocation
@@ -253,13 +252,9 @@ def _names(table: Table, shown: set[str], layout: Layout) -> list[Cell]:
 
 def _validation_columns(table: Table) -> Iterator[CellColumn]:
     """Yield the validation score, if there is one. In a summary it is the mean over the tasks."""
-    if column := table.ranking.validation:
-        means = [
-            Estimate(fmean(fmean(entry.values(column.metric)) for entry in row.entries), None)
-            if (row.sample or row.test_hidden) and not row.lacks
-            else None
-            for row in table.rows
-        ]
+    scores = [row.validation(table.ranking) for row in table.rows]
+    means = [None if score is None else Estimate(score, None) for score in scores]
+    if (column := table.ranking.validation) and any(means):
         yield _estimate_column(column.metric, means, column)._replace(key=VALIDATION)
 
 

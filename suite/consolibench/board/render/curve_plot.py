@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from matplotlib.ticker import NullLocator
 
+from consolibench.board.build_rows import defaults_and_tuned
 from consolibench.board.render.cells import one_line
 from consolibench.board.select import ranking_of
 from consolibench.family.figures import (
@@ -87,7 +88,10 @@ def _lines(dots: Sequence[Dot], line_of: Callable[[DrawnEntry], Hashable]) -> li
     lines = defaultdict(list)
     for dot in dots:
         lines[line_of(dot.entry)].append(dot)
-    return [line for line in lines.values() if len(line) > 1]
+    split = (
+        defaults_and_tuned(line, lambda dot: format_value(dot.value)) for line in lines.values()
+    )
+    return [line for series in split for line in series if len(line) > 1]
 
 
 def _label(entry: DrawnEntry) -> Hashable:

@@ -6,7 +6,7 @@ GLOSSARY = {
     "method": "The method's name. A baseline also shows the settings that are not its defaults, "
     "and another method those that differ between its runs.",
     "seeds": "How many runs the score is the mean of. Each has its own random draws.",
-    "ablation": "The same method with consolidation switched off.",
+    "ablation": "The same method with consolidation switched off, if the method declares one.",
     "control": "The best on validation of the task's plain learners, with the same labels and the "
     "same budget.",
     "vs_ablation": "Did consolidation help? The score minus that of the same method with "

@@ -82,7 +82,7 @@ def _character(character: str) -> str:
         return _SPECIAL[character]
     if character in _MATH:
         return f"${_MATH[character]}$"
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if accents == [_OGONEK]:
         return rf"\UseTextAccent{{T1}}{{\k}}{{{escape(base)}}}"
     # A Latin letter has an accent in text if Unicode has one character for the two: é, but not x̂.

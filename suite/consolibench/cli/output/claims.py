@@ -12,6 +12,7 @@ from consolibench.family.claims import Verdict
 
 _STYLES = {
     Verdict.HOLDS: "green",
+    Verdict.NEGLIGIBLE: "yellow",
     Verdict.FAILS: "red",
     Verdict.INCONCLUSIVE: "yellow",
     Verdict.NOT_RUN: "dim",

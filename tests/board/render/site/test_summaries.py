@@ -32,9 +32,10 @@ def test_a_lead_within_noise_is_told_from_one_beyond_it(invent, tables):
 
 
 def test_only_a_difference_beyond_its_interval_is_marked(invent, tables):
-    scores = {"online": POOR, "up": GOOD, "level": [0] * 49 + [1] * 51, "down": [0] * 100}
+    scores = {"online": POOR, "refiner": GOOD, "vib": [0] * 49 + [1] * 51, "dropout": [0] * 100}
     for name, correct in scores.items():
         invent(name, *[correct] * 5)
+    invent("online", *[POOR] * 5, params={"labels": "all"})
     (table,) = tables()
     marks = {row.entry.name: direction(table, row, "ablation") for row in table.rows}
-    assert marks == {"up": "better", "level": "", "online": "", "down": "worse"}
+    assert marks == {"refiner": "better", "vib": "", "online": "", "dropout": "worse"}

@@ -1,6 +1,7 @@
 """Renders the site's pages, and writes its folder."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -25,7 +26,6 @@ from consolibench.board.render.view import View
 from consolibench.board.tables import ROLES, VERSUS, Table
 from consolibench.catalogue import lookup
 from consolibench.catalogue.cards import card_of
-from consolibench.catalogue.present import Present
 from consolibench.core.errors import UsageError, printable
 from consolibench.core.folders import require_writable
 from consolibench.family.registry import FAMILIES, load_family
@@ -62,7 +62,7 @@ def _files(
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the content of each file of the site."""
     environment = _environment(board, invocation)
-    methods = method_pages(board.tables, Present(invocation.out, invocation.tasks))
+    methods = method_pages(board.tables, invocation.present)
     environment.globals["page_of"] = lambda entry: methods[version_of(entry)].file_name
     environment.globals["view"] = view
     results = evaluate_claims(evidence)
@@ -120,7 +120,7 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
         "families": FAMILIES,
         "roles": ROLES,
         "protocol": board.protocol,
-        "invocation": Invocation(invocation.tasks),  # a page names no folder of this machine
+        "invocation": replace(invocation, is_public=True),
         "caveat": protocol_caveat(board.protocol),
         "rule": RULE,
         "version": metadata.version("consolibench"),
