@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from consolibench.catalogue.requests import under_protocol
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
 from consolibench.family.pretrained import explain_failed_download
@@ -31,7 +30,7 @@ def check_lengths(
 
     names_by_limit: dict[int, list[str]] = {}
     for name, protocol in task.protocols.items():
-        if under_protocol(task, name).params.backbone == task.params.backbone:
+        if protocol.params.get("backbone", task.params.backbone) == task.params.backbone:
             names_by_limit.setdefault(protocol.max_tokens, []).append(name)
     facts, refusals = {}, []
     for names in names_by_limit.values():

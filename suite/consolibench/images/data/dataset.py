@@ -112,7 +112,8 @@ def find_source(data: Published | Own, workspace: Workspace) -> DataSource:
         place, read = origin(data) or "nowhere", partial(download, data, workspace)
 
     def decode() -> Decoded:
-        log.info("Reading %s", data.name if isinstance(data, Published) else place)
+        if files:  # a download announces itself
+            log.info("Reading %s", data.name if isinstance(data, Published) else place)
         splits = read()
         for name, split in splits.items():
             if isinstance(data, Published) and (problem := _mismatch(split, data)):
