@@ -92,6 +92,20 @@ def test_an_outdated_table_keeps_a_baseline_whose_code_has_changed_too(invent):
     assert labels() == ["refiner"]
 
 
+def test_an_outdated_table_keeps_its_published_ranks_after_a_baseline_has_changed(
+    invent, workspace
+):
+    then = {"family_revision": 0, "container": "image"}
+    invent("refiner", *[[1] * 20] * 5, provenance=then | {"method_source": "older"})
+    invent("online", *[[0] * 20] * 5, provenance=then)
+    shutil.move(workspace.out, "results")
+    rows = [(row["label"], row["rank"], row["current"]) for row in consolibench.leaderboard()]
+    assert rows == [
+        ("refiner", {"best": 1, "worst": 1}, False),
+        ("online", {"best": 2, "worst": 2}, False),
+    ]
+
+
 def test_outdated_records_count_in_no_summary_claim_or_plot(invent, workspace, bench, earlier):
     invent("online", [1], [0], **earlier[0])
     invent("online", [1], [0], task="cifar10")

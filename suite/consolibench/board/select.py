@@ -116,11 +116,13 @@ def mark_tables(
         for entry in entries:
             given = _given_by_task(entry.first, task if size else None)
             now = present.method(entry.first.method, first.family)
+            # An outdated table keeps the ranks that it was published with, whatever changed since.
+            as_published = bool(outdated) and entry.origin is Origin.REPRODUCED
             marked.append(
                 replace(
                     entry,
                     file=now.file if now else None,
-                    current=is_current(entry.first),
+                    current=is_current(entry.first) or as_published,
                     settings=_shown_settings(entry, given),
                     outdated=outdated,
                     changed=_changed(entry, given, present),

@@ -53,7 +53,7 @@ class Entry:
     unfit_methods: tuple[str, ...] = ()  # the others on its table that declined every run there
     joins_controls: bool = False  # whether it joins the differing controls of parts or tasks
     unfinished: tuple[int, ...] = ()  # seeds that are left out, since they have only some parts
-    current: bool = True  # whether it is of the method's present code
+    current: bool = True  # whether it is of the method's present code, or published and outdated
     outdated: str | None = None  # the reason, if its task, data or family has changed since
     changed: frozenset[str] = frozenset()  # the parameters that are known not to be defaults
     rank_seeds: int = RANK_SEEDS  # a rank needs this many of the first seeds
