@@ -86,7 +86,7 @@ def fetch(workspace):
 @pytest.mark.parametrize("file", ["extra.json", "model.safetensors"])
 def test_a_file_that_the_hub_fails_to_give_is_not_taken_for_absent(hub, workspace, file):
     hub[file] = 503
-    with pytest.raises(UsageError, match="Could not fetch the encoder maker/tiny"):
+    with pytest.raises(UsageError, match=r"Could not fetch the encoder maker/tiny \(.*503"):
         fetch(workspace)
     hub[file] = 200
     assert fetch(workspace) == hub.keys()

@@ -150,8 +150,10 @@ def explain_failed_download(name: str, setting: str, fix: str) -> Iterator[None]
             "its name, or run `hf auth login` if it is private."
         ) from error
     except Exception as error:  # the libraries pass on whatever their network layers raise
+        # This one says only that the file is not cached. Its cause says what the hub answered.
+        reason = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else None
         raise UsageError(
-            f"Could not fetch the {setting} {name} ({cause(error)}); {fix}."
+            f"Could not fetch the {setting} {name} ({cause(reason or error)}); {fix}."
         ) from error
 
 
@@ -160,7 +162,7 @@ def choose_another(setting: str) -> str:
     return f"choose another with --set task.{setting}=NAME"
 
 
-def cause(error: Exception) -> str:
+def cause(error: BaseException) -> str:
     """Return the start of an error of the hub's or of transformers', which are long."""
     return one_line(error).partition(". ")[0][:150]
 
