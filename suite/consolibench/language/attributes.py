@@ -97,10 +97,11 @@ class Attributes:
     def apply(self, changes: Changes) -> None:
         """Make the changes here. An attribute that could not be saved becomes an `Unsaved`."""
         stand_ins = {path: Unsaved(path, kind) for path, kind in changes.unsaved.items()}
-        for path, value in (changes.values | stand_ins).items():
-            old = self.values.get(path)
+        values: dict[str, Any] = changes.values | stand_ins
+        for path, value in values.items():
+            old: Any = self.values.get(path)
             is_filled = path in changes.in_place or isinstance(old, nn.Parameter)
-            if is_filled and isinstance(old, Tensor) and old.shape == value.shape:
+            if is_filled and _have_one_shape(old, value):
                 old.detach().copy_(value)
                 continue
             holder_path, _, name = path.rpartition(".")
@@ -158,6 +159,10 @@ class Unsaved:
         self._refuse()
 
     __call__ = __getitem__ = __iter__ = __len__ = __eq__ = _refuse
+
+
+def _have_one_shape(one: object, other: object) -> bool:
+    return isinstance(one, Tensor) and isinstance(other, Tensor) and one.shape == other.shape
 
 
 def _is_a_holder(value: object) -> bool:

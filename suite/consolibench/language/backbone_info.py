@@ -4,6 +4,7 @@ Planning uses this file, so it imports torch and transformers only for a model t
 """
 
 from pathlib import Path
+from typing import Any
 
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
@@ -67,7 +68,7 @@ def _examine(name: str, folder: Path) -> int:
         message = f"{name} is no causal language model ({cause(error)}); {_ANOTHER}."
         raise UsageError(message) from error
 
-    def keeps_everything(layer: object) -> bool:
+    def keeps_everything(layer: Any) -> bool:
         if type(layer) is DynamicSlidingWindowLayer:  # one as long as the context never slides
             return bool(layer.sliding_window >= readable_positions(config))
         return type(layer) is DynamicLayer
