@@ -20,9 +20,9 @@ from consolibench.execution.runner import execute
 from consolibench.language import Cache, Layout, harness
 from consolibench.language.checks import is_batch_dependent
 from consolibench.language.columns import EVICTIONS
-from consolibench.language.hooks import Compressing
-from consolibench.language.passes import score
-from consolibench.language.phase_two import fit_method
+from consolibench.language.model.hooks import Compressing
+from consolibench.language.model.passes import score
+from consolibench.language.phases.phase_two import fit_method
 
 BASELINES = {m.name: m for m in applicable(lookup.bundled_task("chains-budget"))}
 BY_NORM = "def compress(self, cache, slots): return cache.top(cache.values.norm(dim=-1), slots)"

@@ -6,7 +6,7 @@ import pytest
 
 from consolibench.execution.learners.local import LocalLearner
 from consolibench.language.checks import is_batch_dependent
-from consolibench.language.phase_two import fit_method
+from consolibench.language.phases.phase_two import fit_method
 
 # Puts all that it has read into a store, and adds the mean of that to the values that it keeps.
 ARCHIVE = """\

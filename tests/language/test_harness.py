@@ -15,8 +15,8 @@ from consolibench.execution.learners.local import LocalLearner
 from consolibench.execution.learners.proxy import ProxyLearner
 from consolibench.language import harness
 from consolibench.language.checks import is_batch_dependent
-from consolibench.language.phase_one import PhaseOne
-from consolibench.language.phase_two import fit_method
+from consolibench.language.phases.phase_one import PhaseOne
+from consolibench.language.phases.phase_two import fit_method
 from consolibench.records.store import TRACES
 
 PAPER = lookup.bundled_task("gsm8k").protocols["paper"]

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from consolibench.language import Update, scoring
-from consolibench.language.cache_drift import CacheDrift
+from consolibench.language.cache.cache_drift import CacheDrift
 
 
 def test_drift_is_a_mean_over_all_positions_and_the_fraction_over_the_rewritten():

@@ -6,9 +6,9 @@ from consolibench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from consolibench.language.contract import LanguageMethod
-    from consolibench.language.lesson import Lesson
-    from consolibench.language.rewrites import Layout, Prefix, Update
-    from consolibench.language.slots import Cache, Slots
+    from consolibench.language.training.lesson import Lesson
+    from consolibench.language.cache.rewrites import Layout, Prefix, Update
+    from consolibench.language.cache.slots import Cache, Slots
 
 __all__ = ["Cache", "LanguageMethod", "Layout", "Lesson", "Prefix", "Slots", "Update"]
 
@@ -16,8 +16,8 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "consolibench.language.contract": ["LanguageMethod"],
-        "consolibench.language.lesson": ["Lesson"],
-        "consolibench.language.rewrites": ["Layout", "Prefix", "Update"],
-        "consolibench.language.slots": ["Cache", "Slots"],
+        "consolibench.language.training.lesson": ["Lesson"],
+        "consolibench.language.cache.rewrites": ["Layout", "Prefix", "Update"],
+        "consolibench.language.cache.slots": ["Cache", "Slots"],
     },
 )

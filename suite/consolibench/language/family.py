@@ -21,10 +21,10 @@ from consolibench.family.interface import BatchCheck, Family, Harness
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.language import columns
-from consolibench.language.backbone_info import find_backbone
+from consolibench.language.model.backbone_info import find_backbone
 from consolibench.language.data.corpus import find_splits
 from consolibench.language.glossary import GLOSSARY
-from consolibench.language.hardware import jobs_that_fit
+from consolibench.language.phases.hardware import jobs_that_fit
 from consolibench.language.plan import RunSetup, plan_jobs
 from consolibench.language.task import REVISION, LanguageTask, Own, choose_schema
 from consolibench.records.store import DETAILS, RunFiles
@@ -96,7 +96,7 @@ class Language(Family[LanguageTask, RunSetup]):
         kinds = Counter(problem.kind for problem in corpus).most_common()
         facts["test answers"] = ", ".join(f"{count:,} {kind}" for kind, count in kinds)
         if isinstance(task.data, Own) and self._installed():
-            from consolibench.language.lengths import check_lengths
+            from consolibench.language.phases.lengths import check_lengths
 
             facts |= check_lengths(task, corpora, workspace)
         return facts | {"backbone": f"{task.params.backbone}, fine-tuned on first use"}

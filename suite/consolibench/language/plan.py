@@ -9,9 +9,9 @@ from consolibench.core.workspace import Workspace
 from consolibench.family.plan import Job, Request, Stage
 from consolibench.family.pretrained import PretrainedModel
 from consolibench.family.task import Protocol
-from consolibench.language.backbone_info import download_backbone, find_backbone
+from consolibench.language.model.backbone_info import download_backbone, find_backbone
 from consolibench.language.data.corpus import Corpus, find_splits
-from consolibench.language.footprint import peak_ram
+from consolibench.language.model.footprint import peak_ram
 from consolibench.language.task import REVISION, LanguageProtocol, LanguageTask
 from consolibench.records.record import SharedInputs
 
@@ -75,7 +75,7 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
     phase_one = Stage(
         f"fine-tuning {pretrained.name.rpartition('/')[2]} on {task.params.train}",
         workspace.entry("phase-1", key),
-        "consolibench.language.phase_one:build",
+        "consolibench.language.phases.phase_one:build",
         PhaseOneSetup(
             pretrained, train, protocol, workspace.entry("checkpoints", key), by_accuracy
         ),

@@ -17,7 +17,7 @@ from consolibench.records.record import Items, Scores
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from consolibench.language.cache_drift import CacheDrift
+    from consolibench.language.cache.cache_drift import CacheDrift
 
 FRACTION = "global_update_fraction"
 # What `CacheDrift` records of each rewrite, in this order.

@@ -1,0 +1,1 @@
+"""The backbone, and the passes that read a text with it step by step."""

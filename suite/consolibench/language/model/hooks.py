@@ -1,0 +1,148 @@
+"""What happens to the cache at the end of a step: a method rewrites it, or compresses it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from consolibench.language.model.backbone import Backbone
+from consolibench.language.cache.cache_drift import CacheDrift
+from consolibench.language.cache.kv_cache import KVCache
+from consolibench.language.cache.rewrites import (
+    Prefix,
+    Rewrite,
+    Update,
+    cache_index,
+    checked_update,
+    one_of,
+)
+from consolibench.language.cache.rotation import Pairing
+from consolibench.language.cache.slots import CARRIED, Cache, Compress, checked_slots
+
+MIN_BATCH = 8  # with fewer texts than this, taking them as dense tensors saves little
+
+
+@dataclass(frozen=True)
+class Rewriting:
+    """Calls `rewrite` at each line end. The gradient of a step reaches only the rewrite before it.
+
+    Attributes:
+        rewrite: The function for one text.
+        rewrite_batch: The same for many, with a batch axis before all others in its argument and
+            its result. If it returns None, `rewrite` is called for each text.
+    """
+
+    longest_step: ClassVar[int | None] = None
+
+    rewrite: Rewrite
+    rewrite_batch: Callable[[Prefix], Update | None] | None = None
+
+    def end_step(self, cache: KVCache, drifts: Sequence[CacheDrift] = ()) -> None:
+        """Detach the cache from its gradients, call the method on a copy, and add its updates.
+
+        `drifts` record the updates of the first texts of the pass.
+        """
+        with torch.no_grad():
+            (keys, values), attention = cache.whole(), cache.of_step("attention")
+        carries = [text.carry for text in cache.texts]
+        alike = len({None if c is None else (c.shape, c.dtype) for c in carries}) == 1
+        given = [carry for carry in carries if carry is not None]
+        batch = Prefix(
+            keys.to(torch.float32, copy=True),
+            values.to(torch.float32, copy=True),
+            attention=attention / attention.sum(2, keepdim=True),
+            start=cache.start,
+            tokens=torch.tensor([text.tokens for text in cache.texts], device=keys.device),
+            carry=torch.stack(given) if alike and given else None,
+        )
+        is_dense = alike and len(keys) >= MIN_BATCH
+        if is_dense and self.rewrite_batch and (update := self.rewrite_batch(batch)):
+            update = checked_update(update, keys)
+            for row, text in enumerate(cache.texts):
+                if text.index < len(drifts):
+                    drifts[text.index].record(keys[row], values[row], one_of(update, row))
+                text.carry = None if update.carry is None else _kept(update.carry[row], keys)
+            cache.begin_step(*_updated(keys, values, update))
+            return
+        after = []
+        for row, text in enumerate(cache.texts):
+            update = checked_update(self.rewrite(one_of(batch, row, carry=text.carry)), keys[row])
+            if text.index < len(drifts):
+                drifts[text.index].record(keys[row], values[row], update)
+            text.carry = None if update.carry is None else _kept(update.carry, keys)
+            after.append(_updated(keys[row], values[row], update))
+        cache.begin_step(*(torch.stack(side) for side in zip(*after, strict=True)))
+
+
+@dataclass(frozen=True)
+class Compressing:
+    """Calls `compress` after each step. A slot gets the gradient of every later step.
+
+    Attributes:
+        compress: The method's function.
+        keep: The share of the tokens read so far that the cache may hold.
+        frequencies: Those of the backbone's rotary embedding.
+        pairing: Which channels that turns together.
+    """
+
+    longest_step: ClassVar[int | None] = 32  # tokens; a longer line is several steps
+
+    compress: Compress
+    keep: float
+    frequencies: Tensor
+    pairing: Pairing | None = "halves"
+
+    @classmethod
+    def on(cls, backbone: Backbone, compress: Compress, keep: float) -> Self:
+        """Return the hook for this backbone, with its rotary embedding."""
+        return cls(compress, keep, backbone.frequencies, backbone.pairing)
+
+    def end_step(self, cache: KVCache, drifts: Sequence[CacheDrift] = ()) -> None:
+        """Replace the cache by what the method makes of it."""
+        (keys, values), queries = cache.whole(), cache.of_step("queries")
+        step = torch.arange(cache.start, cache.read, device=keys.device)
+        positions = step.repeat(*keys.shape[:3], 1)
+        carry = torch.zeros(*positions.shape, CARRIED, device=keys.device)
+        if cache.beside_slots:
+            positions = torch.cat([cache.beside_slots[0], positions], 3)
+            carry = pad(cache.beside_slots[1], (0, 0, 0, len(step)))
+        given = Cache(
+            keys.float(),
+            values.float(),
+            positions,
+            carry,
+            torch.unflatten(queries.float(), 2, (keys.shape[2], -1)),
+            torch.tensor([text.tokens[cache.start :] for text in cache.texts], device=keys.device),
+            cache.start,
+            self.frequencies.clone(),
+            self.pairing,
+        )
+        # The small term is for products such as 0.29 × 100, which come out just under 29.
+        limit = max(1, math.floor(self.keep * cache.read + 1e-9))
+        kept = checked_slots(self.compress(given, limit), keys, cache.read, limit)
+        assert kept.carry is not None
+        cache.begin_step(kept.keys, kept.values)
+        cache.beside_slots = kept.positions, kept.carry
+
+
+Hook = Rewriting | Compressing
+
+
+def _updated(keys: Tensor, values: Tensor, update: Update) -> tuple[Tensor, Tensor]:
+    """Return keys and values (…, layers, heads, positions, size) with the update added."""
+    index = cache_index(update.positions.to(keys.device), keys)
+
+    def added(cache: Tensor, change: Tensor | None) -> Tensor:
+        if change is None:
+            return cache
+        return cache.scatter_add(-2, index, change.to(cache).expand_as(index))
+
+    return added(keys, update.keys), added(values, update.values)
+
+
+def _kept(carry: Tensor, cache: Tensor) -> Tensor:
+    return carry.detach().to(cache.device, copy=True)

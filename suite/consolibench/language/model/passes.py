@@ -1,0 +1,208 @@
+"""Runs the backbone over a batch of texts, to score them or to continue them.
+
+A *step* is one line, or under a budget at most 32 tokens of one. With a hook, each text is read
+step by step, and the hook is called at the ends of its own steps.
+"""
+
+from collections import deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import zip_longest
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from consolibench.core import progress
+from consolibench.language.model.backbone import Backbone, Example
+from consolibench.language.cache.cache_drift import CacheDrift
+from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Rewriting
+from consolibench.language.cache.kv_cache import KVCache, Text, advance, regroup
+from consolibench.language.cache.products import fast_products
+from consolibench.language.cache.rewrites import Rewrite
+
+_PADDED_ON_A_CPU = 5_000_000  # parameters; with a larger model, padding costs more than it saves
+
+
+class TokenLosses(NamedTuple):
+    """The losses of some solution tokens of a batch."""
+
+    example: Tensor  # (tokens): the index of the example that each token belongs to
+    loss: Tensor  # (tokens), in nats
+    is_greedy: Tensor  # (tokens): whether greedy decoding would have chosen the token
+    logits: Tensor  # (tokens, vocabulary)
+
+
+class ExampleLosses(NamedTuple):
+    """The losses of whole examples."""
+
+    nats: Tensor  # (examples): the summed loss
+    tokens: Tensor  # (examples): how many were scored
+    is_greedy: Tensor  # (examples): whether greedy decoding would have chosen all of them
+    options: Tensor | None  # (examples, options): their logits at the end of the prompt
+
+    @property
+    def loss(self) -> Tensor:
+        """Each example's loss in nats per token."""
+        return self.nats / self.tokens
+
+
+def run_pass(
+    backbone: Backbone,
+    examples: Sequence[Example],
+    hook: Hook | Rewrite | None,
+    drifts: Sequence[CacheDrift] = (),
+) -> Iterator[TokenLosses]:
+    """Yield the losses of the first step of all examples, then of the second, and so on.
+
+    A step is scored before the hook can see it. `drifts` record the rewrites of the first examples,
+    one each. With no hook, each text is read in one pass.
+    """
+    if not hook:
+        yield from _plain_pass(backbone, examples)
+        return
+    hook, tokens = _as_hook(hook), [example.tokens.tolist() for example in examples]
+    caches = [KVCache([Text(index)]) for index in range(len(examples))]
+    by_text = (backbone.steps(text[:-1], hook.longest_step) for text in tokens)
+    for steps in zip_longest(*by_text):
+        chunks = {index: step for index, step in enumerate(steps) if step}
+        caches = _regroup(caches, dict.fromkeys(chunks), len(examples))
+        ends = ((text.index, len(text.tokens) + len(chunks[text.index])) for text in _texts(caches))
+        is_scored = any(end >= examples[index].prompt for index, end in ends)
+        # No gradient comes back to a rewrite before a step that is all prompt.
+        with nullcontext() if is_scored or isinstance(hook, Compressing) else torch.no_grad():
+            for cache in caches:
+                if cache.read:
+                    hook.end_step(cache, drifts)
+        caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(examples))
+        # For each token of the pass, its text and the position of the token that it predicts.
+        places = [
+            (text.index, len(text.tokens) + offset + 1)
+            for text in _texts(caches)
+            for offset in range(len(chunks[text.index]))
+        ]
+        kept = [n for n, (index, at) in enumerate(places) if at >= examples[index].prompt]
+        logits = advance(backbone.model, caches, chunks, torch.tensor(kept, dtype=torch.int64))
+        if scored := [places[n] for n in kept]:
+            targets = torch.tensor([tokens[index][at] for index, at in scored])
+            yield _token_losses(torch.tensor([index for index, _ in scored]), logits, targets)
+
+
+@torch.no_grad()
+def score(
+    backbone: Backbone,
+    examples: Sequence[Example],
+    hook: Hook | Rewrite | None,
+    batch: int,
+    drifts: Sequence[CacheDrift] = (),
+    options: Sequence[int] = (),
+) -> ExampleLosses:
+    """Return the loss of each example, reading `batch` of them at a time with `run_pass`.
+
+    `options` are tokens whose logits are wanted at the end of each prompt.
+    """
+    nats, misses = torch.zeros(2, len(examples), dtype=torch.float64)
+    first_logits: dict[int, Tensor] = {}
+    for first in range(0, len(examples), batch):
+        part = slice(first, first + batch)
+        for step in run_pass(backbone, examples[part], hook, drifts[part]):
+            example = first + step.example.cpu()
+            nats.index_add_(0, example, step.loss.cpu().double())
+            misses.index_add_(0, example, (~step.is_greedy).cpu().double())
+            for row, index in enumerate(example.tolist() if options else ()):
+                first_logits.setdefault(index, step.logits[row, list(options)].cpu())
+        for drift in drifts[part]:
+            drift.release()
+        progress.report(min(1, part.stop / len(examples)))
+    tokens = torch.tensor([len(e.tokens) - e.prompt for e in examples], dtype=torch.float64)
+    logits = [first_logits[index] for index in sorted(first_logits)]
+    return ExampleLosses(nats, tokens, misses == 0, torch.stack(logits) if logits else None)
+
+
+@torch.no_grad()
+def generate(
+    backbone: Backbone,
+    prompts: Sequence[Sequence[int]],
+    hook: Hook | Rewrite,
+    limit: int,
+    until: Sequence[str] = (),
+) -> list[str]:
+    """Return a greedy reply of at most `limit` tokens to each prompt, cut before any of `until`."""
+    hook, caches = _as_hook(hook), [KVCache([Text(index)]) for index in range(len(prompts))]
+    unread = [deque(backbone.steps(prompt, hook.longest_step)) for prompt in prompts]
+    written: list[list[int]] = [[] for _ in prompts]
+    # Decoding a whole reply is slow, so that is done only after a token that may end a stop.
+    last_characters = {stop[-1] for stop in until} | {"\N{REPLACEMENT CHARACTER}"}
+
+    def is_finished(index: int, token: int) -> bool:
+        if token in backbone.end_tokens or len(written[index]) >= limit:
+            return True
+        may_stop = not last_characters.isdisjoint(backbone.piece(token))
+        # Special tokens are decoded here, since a stop may be one.
+        return may_stop and any(map(backbone.tokenizer.decode(written[index]).__contains__, until))
+
+    while chunks := {index: steps.popleft() for index, steps in enumerate(unread) if steps}:
+        caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(prompts))
+        last = torch.tensor([len(chunks[text.index]) for text in _texts(caches)]).cumsum(0) - 1
+        tokens = iter(advance(backbone.model, caches, chunks, last).argmax(-1).tolist())
+        ends_step = {}
+        for cache in caches:
+            is_full = cache.read - cache.start == hook.longest_step
+            for text, token in zip(cache.texts, tokens, strict=False):
+                if not unread[text.index]:
+                    written[text.index].append(token)
+                    if is_finished(text.index, token):
+                        continue
+                    unread[text.index].append([token])
+                ends_step[text.index] = is_full or backbone.ends_line(text.tokens[-1])
+        caches = _regroup(caches, ends_step, len(prompts))
+        for cache in caches:
+            if ends_step[cache.texts[0].index]:
+                hook.end_step(cache)
+
+    replies = [str(backbone.tokenizer.decode(text, skip_special_tokens=True)) for text in written]
+    for stop in until:
+        replies = [reply.partition(stop)[0] for reply in replies]
+    return replies
+
+
+def _as_hook(hook: Hook | Rewrite) -> Hook:
+    return hook if isinstance(hook, Rewriting | Compressing) else Rewriting(hook)
+
+
+def _regroup(caches: list[KVCache], kinds: Mapping[int, Hashable], texts: int) -> list[KVCache]:
+    """Call `regroup`. In a pass of few `texts`, each keeps its own cache, and its turn."""
+    return regroup(caches, kinds if texts >= MIN_BATCH else {index: index for index in kinds})
+
+
+def _texts(caches: Sequence[KVCache]) -> Iterator[Text]:
+    return (text for cache in caches for text in cache.texts)
+
+
+def _plain_pass(backbone: Backbone, examples: Sequence[Example]) -> Iterator[TokenLosses]:
+    """Yield the losses of the backbone's ordinary forward pass."""
+    device = backbone.model.device
+    is_small = len(examples) >= MIN_BATCH and backbone.parameters <= _PADDED_ON_A_CPU
+    size = len(examples) if device.type != "cpu" or is_small else 1
+    for first in range(0, len(examples), size):
+        batch = examples[first : first + size]
+        tokens = pad_sequence([e.tokens for e in batch], batch_first=True).long().to(device)
+        wanted = pad_sequence([_is_scored(e) for e in batch], batch_first=True).to(device)
+        with fast_products(backbone.model):
+            # No token attends to the padding, which comes after it.
+            logits = backbone.model(input_ids=tokens[:, :-1], use_cache=False).logits
+        logits = logits[wanted].float()
+        yield _token_losses(first + wanted.nonzero()[:, 0], logits, tokens[:, 1:][wanted])
+
+
+def _is_scored(example: Example) -> Tensor:
+    """Return, for each token but the last, whether the next one belongs to the solution."""
+    return torch.arange(1, len(example.tokens)) >= example.prompt
+
+
+def _token_losses(example: Tensor, logits: Tensor, targets: Tensor) -> TokenLosses:
+    targets = targets.to(logits.device)
+    loss = cross_entropy(logits, targets, reduction="none")
+    return TokenLosses(example, loss, logits.argmax(-1) == targets, logits)

@@ -1,0 +1,1 @@
+"""The two phases of a run: fine-tuning the backbone, and fitting the method."""

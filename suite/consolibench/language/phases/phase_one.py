@@ -1,0 +1,213 @@
+"""Phase 1, which all methods share: divides the training problems and fine-tunes the backbone."""
+
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from consolibench.core import progress
+from consolibench.core.devices import note_device
+from consolibench.core.errors import UsageError, one_line
+from consolibench.core.hashing import derive_seed
+from consolibench.language.model.backbone import Backbone, Example, Examples, Tokeniser
+from consolibench.language.model.backbone_info import unsupported_backbone
+from consolibench.language.data.corpus import Corpus
+from consolibench.language.data.formats import Problem
+from consolibench.language.phases.hardware import explain_full_gpu
+from consolibench.language.training.lesson import Lesson
+from consolibench.language.model.passes import score
+from consolibench.language.plan import BACKBONE, PhaseOneSetup
+from consolibench.language.cache.rewrites import Layout, Prefix
+from consolibench.language.task import MIN_TRAINING, LanguageProtocol
+
+_FACTS = "facts.json"
+_VALIDATION = "validation.json"
+_SAMPLE_PROBLEM = Problem("What is 2 + 3?", "We add them.\n2 + 3 = 5\n#### 5", "5", "number")
+_TOLERANCE = {"float32": 1e-3, "bfloat16": 0.1}
+
+_Pair = tuple[Problem | None, Example]
+
+
+class Facts(BaseModel):
+    """What phase 1 stores beside the weights: the cache's shape, a count and the loss curves."""
+
+    layout: Layout
+    too_long: int  # how many training problems were left out for their length
+    history: list[dict[str, float]] = []
+
+
+@dataclass(frozen=True)
+class PhaseOne:
+    """Reads phase 1's entry in the cache."""
+
+    folder: Path
+    protocol: LanguageProtocol
+
+    @property
+    def facts(self) -> Facts:
+        """The stored `Facts`."""
+        return Facts.model_validate_json((self.folder / _FACTS).read_bytes())
+
+    def examples(self, part: str) -> Examples:
+        """Load one of the parts that `split_training` returns."""
+        return Examples(**load_file(self.folder / f"{part}.safetensors"))
+
+    def validation_problems(self) -> list[Problem]:
+        """Load the validation part as text. Only a task that is ranked by accuracy has it."""
+        return [Problem(*row) for row in json.loads((self.folder / _VALIDATION).read_bytes())]
+
+    def lesson(self, phase: int, checkpoints: Path | None, keep: float | None = None) -> Lesson:
+        """Return the lesson of phase 1 or 2, under the budget `keep` if there is one."""
+        protocol = self.protocol
+        return Lesson(
+            self.examples(f"phase_{phase if protocol.sizes.phase_2 else 1}"),
+            self.examples("seen"),
+            self.examples("unseen"),
+            str(self.folder / BACKBONE),
+            protocol.dtype,
+            protocol.device,
+            protocol.training.batch,
+            protocol.batch,
+            str(checkpoints) if checkpoints else None,
+            keep,
+        )
+
+
+@explain_full_gpu()
+def build(setup: PhaseOneSetup, folder: Path) -> None:
+    """Fine-tune the backbone for one epoch, and save it in `folder` with the examples."""
+    name, protocol = setup.pretrained.name, setup.protocol
+    try:
+        backbone = Backbone(setup.pretrained.folder, protocol.dtype, protocol.device)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UsageError(
+            f"{name} does not load ({one_line(error)}); it needs safetensors weights "
+            "and a tokenizer."
+        ) from error
+    with progress.part(0, 0):
+        layout = _check_backbone(backbone, name, _TOLERANCE[protocol.dtype])
+    parts, too_long = split_training(setup.train, backbone, protocol)
+    for part, pairs in parts.items():
+        examples = Examples.of([example for _, example in pairs])
+        save_file(vars(examples), folder / f"{part}.safetensors")
+    if setup.keeps_problems:
+        problems = [problem for problem, _ in parts["validation"] if problem]
+        (folder / _VALIDATION).write_text(json.dumps(problems))
+
+    lesson = PhaseOne(folder, protocol).lesson(1, setup.checkpoints)
+    lesson.backbone = backbone
+    with progress.part(0, 0):
+        before = lesson.losses() | {"examples": 0}
+    torch.manual_seed(derive_seed(0, "phase 1"))
+    with progress.history() as rows:
+        lesson.train(backbone.model.parameters(), lr=protocol.training.lr)
+    backbone.model.save_pretrained(folder / BACKBONE)
+    backbone.tokenizer.save_pretrained(folder / BACKBONE)
+    for path in (folder / BACKBONE, *(folder / BACKBONE).iterdir()):
+        path.chmod(0o755 if path.is_dir() else 0o644)  # a container reads them as another user
+    facts = Facts(layout=layout, too_long=too_long, history=[before, *rows])
+    (folder / _FACTS).write_text(facts.model_dump_json())
+    note_device(folder, protocol.device)
+    shutil.rmtree(setup.checkpoints, ignore_errors=True)
+
+
+def _check_backbone(backbone: Backbone, name: str, tolerance: float) -> Layout:
+    """Check that reading by steps gives the loss of one pass. Return the shape of the cache."""
+    if backbone.tokenizer.eos_token_id is None:
+        raise UsageError(f"the tokenizer of {name} has no eos_token; give it one.")
+    example, shapes = backbone.example(_SAMPLE_PROBLEM), []
+
+    def note_shape(prefix: Prefix) -> None:
+        shapes.append(prefix.keys.shape if prefix.keys.shape == prefix.values.shape else None)
+
+    try:
+        stepwise, plain = (score(backbone, [example], r, 1).loss.item() for r in (note_shape, None))
+    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+        raise unsupported_backbone(
+            name, f"it cannot be read by steps ({one_line(error):.100})"
+        ) from error
+    if not shapes:
+        raise unsupported_backbone(name, "its tokenizer drops line breaks")
+    if not (shape := shapes[0]) or not abs(stepwise - plain) <= tolerance:
+        raise unsupported_backbone(name, "its attention is not the standard one")
+    return Layout(layers=shape[0], heads=shape[1], size=shape[3])
+
+
+class LengthFilter:
+    """Yields the problems that are within the length limit, in order, each with its tokens."""
+
+    def __init__(
+        self,
+        problems: Iterable[Problem],
+        tokeniser: Tokeniser,
+        protocol: LanguageProtocol,
+        *,
+        answer_alone: bool = False,
+    ) -> None:
+        self.too_long = 0  # how many have been passed over so far
+        self.limit = min(protocol.max_tokens, tokeniser.max_positions)
+        self._problems = problems
+        self._tokenise = tokeniser.answer_example if answer_alone else tokeniser.example
+
+    def __iter__(self) -> Iterator[tuple[Problem, Example]]:
+        for problem in self._problems:
+            example = self._tokenise(problem)
+            if len(example.tokens) <= self.limit:
+                yield problem, example
+            else:
+                self.too_long += 1
+
+    def too_few_error(self, split: str) -> UsageError:
+        """Return the error to raise if too few problems of the split are short enough."""
+        return UsageError(
+            f"too few {split} problems are within {self.limit} tokens ({self.too_long} are over); "
+            "raise max_tokens in the task file's protocol, or shorten them."
+        )
+
+
+def split_training(
+    train: Corpus, tokeniser: Tokeniser, protocol: LanguageProtocol
+) -> tuple[dict[str, list[_Pair]], int]:
+    """Divide the training split. Return its parts by name, and how many problems were too long.
+
+    No question or context is in more than one of `validation`, `unseen`, `phase_1` and `phase_2`.
+    `scored` and `seen` are taken from `phase_1`, for the final training loss and for its curve. If
+    there are too few problems for the protocol, all parts shrink in proportion. Only the first
+    examples, among which is `validation`, come with their problem: a million texts would fill the
+    memory.
+    """
+    sizes, short_enough = protocol.sizes, LengthFilter(train, tokeniser, protocol)
+    wanted = {"validation": sizes.validation, "unseen": sizes.watched}
+    if sizes.phase_2:
+        wanted["phase_2"] = sizes.phase_2
+    # If phase 1 has no size it takes the rest, which should be at least four fifths.
+    total = sum(wanted.values()) + (sizes.phase_1 or 4 * sum(wanted.values()))
+    groups: dict[str, dict[str, list[_Pair]]] = {}  # by group and question, the solutions
+    with_text = set()
+    for problem, example in short_enough:
+        if len(groups) < sizes.validation:
+            with_text.add(problem.group)
+        solutions = groups.setdefault(problem.group, {}).setdefault(problem.question, [])
+        solutions.append((problem if problem.group in with_text else None, example))
+        if sizes.phase_1 and len(groups) == total:
+            break
+    if len(groups) < min(total, MIN_TRAINING):
+        raise short_enough.too_few_error("training")
+
+    share, unused = min(1, len(groups) / total), iter(groups.values())
+    parts = {}
+    for name, count in wanted.items():
+        taken = islice(unused, max(1, int(share * count)))
+        parts[name] = [solutions[0] for group in taken for solutions in group.values()][:count]
+    rest = (solutions for group in unused for solutions in group.values())
+    parts["phase_1"] = list(chain.from_iterable(rest))[: sizes.phase_1]
+    parts["scored"] = parts["phase_1"][: sizes.seen]
+    parts["seen"] = parts["phase_1"][-sizes.watched :]
+    return parts, short_enough.too_long

@@ -1,0 +1,1 @@
+"""Has the model reply to problems, by generating text or by choosing an option."""

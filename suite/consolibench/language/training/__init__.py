@@ -1,0 +1,1 @@
+"""The training loop that both phases use, with its optimiser and its checkpoints."""
