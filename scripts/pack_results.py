@@ -14,7 +14,6 @@ from typing import Any
 
 from consolibench.board.select import why_outdated
 from consolibench.catalogue import lookup
-from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.family.registry import load_family
 from consolibench.records.record import Record
 from consolibench.records.store import RunStore
@@ -23,16 +22,15 @@ from consolibench.records.store import RunStore
 def is_to_publish(record: Record) -> bool:
     """Return whether to keep the record. If its method cannot be read, raise and lose nothing."""
     source = lookup.find_method(record.method, record.family).code.source
-    is_present = record.provenance.method_code in (None, source.code_hash)
+    is_present = record.provenance.method_code == source.code_hash
     return record.status != "failed" and (is_present or bool(why_outdated(record)))
 
 
 def pack(task: str = "*") -> None:
     """Pack one task's runs, or all. A record that cannot be read is named, and stays."""
-    store, hashes = RunStore(Path("results")), CodeHashes()
+    store = RunStore(Path("results"))
     by_method = defaultdict[tuple[str, str], dict[str, tuple[Record, dict[str, Any]]]](dict)
-    for saved, files in store.records(task):
-        record = hashes.fill_in(saved, files)
+    for record, files in store.records(task):
         if is_to_publish(record):
             published = load_family(record.family).published_files(files)
             by_method[record.task, record.method][record.id] = record, published

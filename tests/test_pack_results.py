@@ -28,11 +28,12 @@ def test_packing_keeps_the_board_and_earlier_versions_and_drops_changed_code(inv
 
 
 def test_runs_that_are_packed_are_finished(pack):
-    options = {"protocol": "quick", "out": "results", "track": False}
-    records = consolibench.run("logistic", "ring", **options)
+    records = consolibench.run("logistic", "ring", protocol="quick", track=False)
+    shutil.move("runs", "results")
     pack("ring")
-    assert consolibench.run("logistic", "ring", **options) == records
-    assert list(Path("results/ring").iterdir()) == [Path("results/ring/logistic.jsonl")]
+    shutil.move("results", "runs")
+    assert consolibench.run("logistic", "ring", protocol="quick", track=False) == records
+    assert list(Path("runs/ring").iterdir()) == [Path("runs/ring/logistic.jsonl")]
 
 
 def test_a_method_that_cannot_be_read_loses_nothing(invent, pack):

@@ -22,10 +22,10 @@ def stepwise_scoring() -> Iterator[Ratio]:
 
     The first is also timed with torch's own matrix products.
     """
+    from consolibench.language.cache.rewrites import Layout
     from consolibench.language.model.backbone import Backbone
     from consolibench.language.model.passes import score
     from consolibench.language.plan import RunSetup
-    from consolibench.language.cache.rewrites import Layout
 
     (request,) = build_requests(["refiner"], ["gsm8k"], protocol="standard", seed=0)
     (job,) = load_family("language").plan(request, Workspace.locate())
@@ -37,7 +37,9 @@ def stepwise_scoring() -> Iterator[Ratio]:
     examples = [backbone.example(problem) for problem in islice(setup.test, _PROBLEMS)]
     scoring = partial(score, backbone, examples, batch=setup.protocol.batch)
     refining = partial(scoring, refiner.rewrite)
-    without_onednn = patch("consolibench.language.cache.kv_cache.fast_products", nullcontext)(refining)
+    without_onednn = patch("consolibench.language.cache.kv_cache.fast_products", nullcontext)(
+        refining
+    )
     stepwise, plain, slow = in_turns(refining, partial(scoring, None), without_onednn, rounds=3)
     yield Ratio("scoring with the refiner / one plain pass", stepwise, plain)
     yield Ratio("the same with torch's own products / with oneDNN's", slow, stepwise)
@@ -45,13 +47,13 @@ def stepwise_scoring() -> Iterator[Ratio]:
 
 def dense_batches() -> Iterator[Ratio]:
     """Time the scoring of `chains` as one dense batch, and with a call for each text."""
-    from consolibench.language.model.backbone import Backbone
+    from consolibench.language.cache.rewrites import Layout
+    from consolibench.language.cache.vectorised import vectorised
     from consolibench.language.data import chains
+    from consolibench.language.model.backbone import Backbone
     from consolibench.language.model.hooks import Rewriting
     from consolibench.language.model.passes import score
-    from consolibench.language.cache.rewrites import Layout
     from consolibench.language.task import GeneratedTask
-    from consolibench.language.cache.vectorised import vectorised
 
     task = lookup.bundled_task("chains")
     assert isinstance(task, GeneratedTask)

@@ -36,7 +36,7 @@ def test_a_records_frame_has_the_tasks_and_the_protocol_asked_for(invent, tmp_pa
 
 def test_a_boards_frame_has_its_rows(invent):
     invent("online", [1, 0], [0, 0])
-    invent("refiner", [1, 1], [1, 0])
+    invent("dropout", [1, 1], [1, 0])
     frame = consolibench.leaderboard_frame("mnist")
     assert frame["label"].tolist() == [row["label"] for row in consolibench.leaderboard("mnist")]
     assert frame["score.mean"].tolist() == [0.75, 0.25]

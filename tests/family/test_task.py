@@ -5,12 +5,9 @@ from pydantic import Field, create_model
 
 from consolibench.catalogue import lookup
 from consolibench.family.task import Schema
+from consolibench.vision.task import ReadoutTraining
 
-
-class Layer(Schema):
-    always_hashed = "width"
-
-    width: int = 8
+USUAL = {"hidden": 128, "epochs": 15, "early_stopping": ReadoutTraining().early_stopping}
 
 
 def extended(schema):
@@ -19,15 +16,15 @@ def extended(schema):
         schema.__name__,
         __base__=schema,
         rate=(float, 0.5),
-        section=(Layer, Layer()),
+        section=(ReadoutTraining, ReadoutTraining()),
         made=(tuple[int, ...], Field(default_factory=tuple)),
     )
 
 
 def test_a_field_is_hashed_if_it_is_required_or_changed_or_always_hashed():
-    schema = create_model("Schema", __base__=extended(Layer), depth=(int, ...))
-    assert schema(depth=2, rate="0.5").hashed_fields() == {"width": 8, "depth": 2}
-    assert schema(depth=2, rate=0, made=[1]).hashed_fields(exclude={"width"}) == {
+    schema = create_model("Schema", __base__=extended(ReadoutTraining), depth=(int, ...))
+    assert schema(depth=2, rate="0.5").hashed_fields() == USUAL | {"depth": 2}
+    assert schema(depth=2, rate=0, made=[1]).hashed_fields(exclude=USUAL) == {
         "depth": 2,
         "rate": 0,
         "made": [1],
@@ -49,8 +46,8 @@ def test_a_new_field_counts_at_any_depth_only_once_it_is_changed(holder, content
         outer = create_model("Outer", __base__=Schema, part=(holder(inner), ...))
         return outer(part=content(fields)).hashed_fields()
 
-    assert hashed(extended(Layer)) == hashed(Layer) == {"part": content({"width": 8})}
-    assert hashed(extended(Layer), rate=1) == {"part": content({"width": 8, "rate": 1})}
+    assert hashed(extended(ReadoutTraining)) == hashed(ReadoutTraining) == {"part": content(USUAL)}
+    assert hashed(extended(ReadoutTraining), rate=1) == {"part": content(USUAL | {"rate": 1})}
 
 
 @pytest.mark.parametrize("name", lookup.task_files())

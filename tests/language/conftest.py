@@ -13,8 +13,8 @@ from consolibench.core.lazy import resolve
 from consolibench.execution.learners.local import LocalLearner
 from consolibench.family.registry import load_family
 from consolibench.language import Update, harness
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Backbone
 
 METHOD = """\
 from dataclasses import dataclass

@@ -7,8 +7,8 @@ import pytest
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import digest
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.data import chains
+from consolibench.language.model.backbone import Backbone
 from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, answer
 from consolibench.language.task import Generated
 

@@ -47,7 +47,7 @@ class Mine(LanguageMethod):
         return Slots(kept.keys, kept.values + read.mean(3, keepdim=True), kept.positions)
 """
 # By the content of the cache, each text finds its own past, whatever the order of the calls.
-NAMES = {"one name": "len(keys)", "by content": "keys[0].sum().item()"}
+NAMES = {"one name": "len(keys)", "by content": "keys[0].double().sum().float().item()"}
 
 
 @pytest.fixture

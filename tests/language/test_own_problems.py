@@ -9,8 +9,8 @@ from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
 from consolibench.language.answers import is_right
-from consolibench.language.model.backbone import Tokeniser
 from consolibench.language.data.corpus import find_splits
+from consolibench.language.model.backbone import Tokeniser
 from consolibench.language.phases.phase_one import split_training
 from consolibench.language.task import LanguageProtocol, Sizes
 

@@ -149,6 +149,14 @@ def test_frames_and_nights_by_hand_work(release):
 
 
 @of("0.1.0")
+def test_records_without_a_code_hash_are_not_removed_as_earlier(release, bench, caplog):
+    reword("centroid.py", "import torch", "import torch\n\nEDITED = True")
+    bench("remove --earlier --yes")
+    assert len(list(Path().glob("runs/*/*/*/record.json"))) == len(release.saved)
+    release.assert_the_boards_are_whole(caplog)
+
+
+@of("0.1.0")
 def test_a_mistake_is_a_usage_error(release):
     assert "no-such-method" in release.program.make_a_mistake()
 

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from consolibench.catalogue import lookup
 from consolibench.catalogue.ablations import own_ablation
-from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.catalogue.requests import combinations, declarations, task_sweep
 from consolibench.catalogue.submissions import Submission, all_submissions
 from consolibench.core.errors import describe_invalid, printable
@@ -39,16 +38,15 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
     protocol.
     """
     submissions = list(all_submissions())
-    hashes, found = CodeHashes(), dict[tuple[str, int], StoredRun]()
+    found: dict[tuple[str, int], StoredRun] = {}
     for task in tasks:
-        # Read the user's runs first: their copies of the source identify records of version 0.1.0.
-        own = _latest_of_each(own_runs(workspace, task, hashes))
-        published = list(_published_runs(task, hashes))
+        own = _latest_of_each(own_runs(workspace, task))
+        published = list(_published_runs(task))
         covered = set(map(_method_and_table, published))
         claimed = [
             result
             for submission in submissions
-            for result in submitted_runs(submission, task, hashes)
+            for result in submitted_runs(submission, task)
             if _method_and_table(result) not in covered
         ]
         # A run that the user has submitted shows as self-reported, as it will for everyone else.
@@ -64,11 +62,9 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
     return list(found.values())
 
 
-def own_runs(
-    workspace: Workspace, task: str, hashes: CodeHashes, *, with_failed: bool = False
-) -> list[StoredRun]:
+def own_runs(workspace: Workspace, task: str, *, with_failed: bool = False) -> list[StoredRun]:
     """Return the runs on a task in the user's folder of runs."""
-    runs = _valid_runs(RunStore(workspace.out), task, hashes, with_failed=with_failed)
+    runs = _valid_runs(RunStore(workspace.out), task, with_failed=with_failed)
     return [StoredRun(*run) for run in runs]
 
 
@@ -81,20 +77,21 @@ def _latest_of_each(runs: list[StoredRun]) -> list[StoredRun]:
     return list(latest.values())
 
 
-def submitted_runs(
-    submission: Submission, task: str = "*", hashes: CodeHashes | None = None
-) -> Iterator[StoredRun]:
+def submitted_runs(submission: Submission, task: str = "*") -> Iterator[StoredRun]:
     """Yield a submission's own records of its present code. Warn of the others, and skip them."""
-    if not (runs := list(_valid_runs(submission.records, task, hashes or CodeHashes()))):
+    if not (runs := list(_valid_runs(submission.records, task))):
         return
     method, stale, expected = submission.method, False, _submitted_entries(submission.method)
     codes = {code for _, _, code, _, _ in expected}
+    names = {name for _, name, _, _, _ in expected}
     for record, files in runs:
-        code = record.provenance.method_version
+        code = record.provenance.method_code
         found = record.family, record.method, code, record.params, _all_declarations(record)
-        if code not in codes:
+        # Without a code hash it is on an outdated table, where it moves no present rank.
+        is_expected = found in expected if code else record.method in names
+        if code and code not in codes:
             stale = True
-        elif found in expected and _is_well_filed(record, files) and _keeps_task_settings(record):
+        elif is_expected and _is_well_filed(record, files) and _keeps_task_settings(record):
             yield StoredRun(record, files, Origin.SELF_REPORTED)
         else:
             path = printable(str(files.path))
@@ -129,10 +126,10 @@ def _submitted_entries(method: MethodSpec) -> list[tuple[str, str, str, object, 
     ]
 
 
-def _published_runs(task: str, hashes: CodeHashes) -> Iterator[StoredRun]:
+def _published_runs(task: str) -> Iterator[StoredRun]:
     """Yield the runs in results/. Only those from a container count as reproduced."""
     for root in reversed(here_and_bundled("results")):
-        for record, files in _valid_runs(RunStore(root), task, hashes):
+        for record, files in _valid_runs(RunStore(root), task):
             origin = Origin.REPRODUCED if record.provenance.container else Origin.SELF_REPORTED
             yield StoredRun(record, files, origin)
 
@@ -143,7 +140,7 @@ def is_baseline(record: Run) -> bool:
 
 
 def _valid_runs(
-    store: RunStore, task: str, hashes: CodeHashes, *, with_failed: bool = False
+    store: RunStore, task: str, *, with_failed: bool = False
 ) -> Iterator[tuple[Record, RunFiles]]:
     """Yield the runs that a board can use. Warn of the others, so that none breaks the board."""
     # The order decides ties and the rows of a figure's CSV, so it must not depend on the layout.
@@ -152,7 +149,7 @@ def _valid_runs(
         if problem := _problem(record):
             log.warning("Skipped %s, %s.", printable(str(files.path)), printable(problem))
         else:
-            yield as_earlier_if_edited(hashes.fill_in(record, files), files), files
+            yield as_earlier_if_edited(record, files), files
 
 
 def _problem(record: Record) -> str | None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from consolibench.board.compare import matches
 from consolibench.board.load import StoredRun, is_baseline, own_runs
 from consolibench.board.select import mark_tables
-from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.catalogue.names import TASK, Name, Names
 from consolibench.core.errors import UsageError, printable
 from consolibench.core.workspace import Workspace
@@ -62,13 +61,13 @@ def remove_entries(entries: Sequence[Entry], workspace: Workspace) -> None:
 
 def _runs_on(tasks: Sequence[str], workspace: Workspace) -> list[StoredRun]:
     """Return the user's runs on these tasks, or on all, without any copies that they have made."""
-    store, names, hashes = RunStore(workspace.out), Names(workspace.out), CodeHashes()
+    store, names = RunStore(workspace.out), Names(workspace.out)
     known = store.tasks()
     wanted = {task if task in known else names.task(task, known).name for task in tasks}
     found = [
         run
         for task in sorted(wanted or known)
-        for run in own_runs(workspace, task, hashes, with_failed=True)
+        for run in own_runs(workspace, task, with_failed=True)
     ]
     if copies := [run.files.path for run in found if not store.is_in_place(run.record, run.files)]:
         log.info("Copies of runs are left alone, such as %s.", printable(str(copies[0])))
@@ -81,6 +80,8 @@ def _runs_on(tasks: Sequence[str], workspace: Workspace) -> list[StoredRun]:
 
 
 def _is_earlier(entry: Entry) -> bool:
+    if not entry.first.provenance.method_code:  # it may well be of the present code
+        return False
     return bool(entry.outdated) or not entry.current
 
 

@@ -117,7 +117,8 @@ def mark_tables(
             given = _given_by_task(entry.first, task if size else None)
             now = present.method(entry.first.method, first.family)
             # An outdated table keeps the ranks that it was published with, whatever changed since.
-            as_published = bool(outdated) and entry.origin is Origin.REPRODUCED
+            is_fixed = entry.origin is Origin.REPRODUCED or not first.provenance.method_code
+            as_published = bool(outdated) and is_fixed
             marked.append(
                 replace(
                     entry,
@@ -246,7 +247,7 @@ def main_table(tables: Iterable[list[Entry]], task: str) -> list[Entry] | None:
 
 
 def why_outdated(record: Record) -> str | None:
-    """Return the reason, if the record's task or family is no longer what it was run on."""
+    """Return the reason, if the record cannot be compared with a run that is made now."""
     then, now = record.provenance.family_revision, load_family(record.family).revision
     if then != now:
         return f"revision {then} of the {record.family} family, which is now at {now}"
@@ -254,6 +255,8 @@ def why_outdated(record: Record) -> str | None:
         then, now = record.task_version, lookup.bundled_task(record.task).version
         if then != now:
             return f"version {then} of the task, which is now at {now}"
+    if not record.provenance.method_code:
+        return "records of consolibench 0.1.0, which do not tell whether a method has changed since"
     return None
 
 

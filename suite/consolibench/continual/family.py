@@ -1,6 +1,6 @@
 """The continual family's hooks. Importing this loads neither torch, SciPy nor matplotlib."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,18 +13,14 @@ from consolibench.continual.plan import RunSetup, plan_jobs
 from consolibench.continual.task import TASK_TYPES, ContinualTask
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
-from consolibench.family.interface import BatchCheck, Harness
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.images.data.schemas import data_type
 from consolibench.images.family import ImageFamily
 from consolibench.records.record import Record
-from consolibench.records.store import RunFiles
 
 if TYPE_CHECKING:
     from consolibench.continual.contract import Day, Stream
-    from consolibench.family.claims import Claim, PaperFigure
-    from consolibench.family.figures import Plot
 
 
 class Declarations(Schema):
@@ -42,7 +38,6 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
     description = "Classes arrive day by day, and only a counted number of bytes survives a night."
     glossary = GLOSSARY
     declarations_type = Declarations
-    template = Path(__file__).with_name("template.py")
     revision = 2
     forgets_on_reset = True
     longest_literal = 256
@@ -73,41 +68,13 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
     def check_tasks(self, workspace: Workspace) -> dict[str, str]:
         return {"split-digits": "quick"}
 
-    def harness(self) -> Harness[RunSetup]:
-        from consolibench.continual.harness import run
-
-        return run
-
     def given(self, setup: RunSetup, seed: int) -> list[tuple["Stream", "Day"]]:
         from consolibench.continual.harness import given
 
         return given(setup)
 
-    def batch_check(self) -> BatchCheck[RunSetup]:
-        from consolibench.continual.checks import check_batch_independence
-
-        return check_batch_independence
-
     def ranking(self, record: Record) -> Ranking:
         return RANKING
-
-    def plots(self) -> Mapping[str, "Plot"]:
-        from consolibench.continual.figures import PLOTS
-
-        return PLOTS
-
-    def published_files(self, files: RunFiles) -> dict[str, Any]:
-        return {}  # the figures read the records' curves
-
-    def claims(self) -> Sequence["Claim"]:
-        from consolibench.continual.claims import CLAIMS
-
-        return CLAIMS
-
-    def paper_figures(self) -> Sequence["PaperFigure"]:
-        from consolibench.continual.claims import PAPER_FIGURES
-
-        return PAPER_FIGURES
 
 
 FAMILY = Continual()

@@ -73,8 +73,6 @@ class StreamParams(LabelParams):
 class ImageParams(EncoderParams, StreamParams):
     """The settings of a task on images: those of `StreamParams`, and any encoder's."""
 
-    always_hashed = ""
-
     latent: Annotated[int, Field(ge=2, le=MAX_LATENT, description="the size of a trace")] = 128
     inputs: Annotated[
         Literal["pixels", "traces"] | None,

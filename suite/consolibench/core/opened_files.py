@@ -68,15 +68,19 @@ class FileWatcher:
 
         If it has also listed their folder, a pattern such as "/data/*.npy" stands for the listing.
         """
-        named = {path: stamp for path, stamp in self._named.items() if stamp == stamp_of(path)}
-        read = {path: stamp for path, stamp in self._read.items() if not self._made(path, stamp)}
-        stamps, foreign = named | read, _foreign_folders(self._folder)
-        paths = stamps.keys() - self._written - self._sources
+        stamps, foreign = self._named | self._read, _foreign_folders(self._folder)
+        paths = stamps.keys() - self.written() - self._sources
         files = {path: stamps[path] for path in paths if _is_users(Path(path), foreign)}
         listed = (Path(path) for path in files if str(Path(path).parent) in self._listed)
         patterns = {_pattern(path) for path in listed if path.suffix != ".py"}
         patterns -= {_pattern(Path(path)) for path in self._written}
         return files | dict.fromkeys(patterns)
+
+    def written(self) -> list[str]:
+        """Return the files that the method has written, in Python or through a library."""
+        changed = {path for path, stamp in self._named.items() if stamp != stamp_of(path)}
+        made = {path for path, stamp in self._read.items() if self._made(path, stamp)}
+        return sorted(self._written | (changed - self._read.keys()) | made)
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Take note of an audit event that opens a file or lists a folder."""

@@ -1,7 +1,6 @@
 """The episodic family, as the rest of the suite sees it."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, model_validator
@@ -12,15 +11,12 @@ from consolibench.episodic import columns
 from consolibench.episodic.glossary import GLOSSARY
 from consolibench.episodic.plan import RunSetup, development_seeds, plan_jobs
 from consolibench.episodic.task import WORLDS, EpisodicTask
-from consolibench.family.interface import BatchCheck, Family, Harness
+from consolibench.family.interface import Family
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
-from consolibench.records.store import DETAILS, RunFiles
 
 if TYPE_CHECKING:
     from consolibench.episodic.given import Given
-    from consolibench.family.claims import Claim, PaperFigure
-    from consolibench.family.figures import Plot
 
 
 class Declarations(Schema):
@@ -45,7 +41,6 @@ class Episodic(Family[EpisodicTask, RunSetup]):
     description = "Learning the structure of a set of tasks, met one block at a time."
     glossary = GLOSSARY
     declarations_type = Declarations
-    template = Path(__file__).with_name("template.py")
     revision = 1
     submission_tasks = summary_tasks = ("ring", "ring-hard", "compositional")
     summary_metric = "accuracy"  # on the holdout tasks of a ring, and in the compositional probe
@@ -57,12 +52,6 @@ class Episodic(Family[EpisodicTask, RunSetup]):
         if world not in WORLDS:
             raise unknown("`world:` of an episodic task", world, WORLDS)
         return WORLDS[world]
-
-    def data_status(self, task: EpisodicTask, workspace: Workspace) -> str:
-        return "generated"
-
-    def prepare_data(self, task: EpisodicTask, workspace: Workspace) -> dict[str, str]:
-        return {"source": "generated for each run; there is nothing to fetch"}
 
     def why_not_applicable(self, task: EpisodicTask, declarations: Mapping[str, Any]) -> str | None:
         world = declarations["world"]
@@ -80,38 +69,10 @@ class Episodic(Family[EpisodicTask, RunSetup]):
     def check_tasks(self, workspace: Workspace) -> dict[str, str]:
         return dict.fromkeys(WORLDS, "check")
 
-    def harness(self) -> Harness[RunSetup]:
-        from consolibench.episodic.harness import run
-
-        return run
-
     def given(self, setup: RunSetup, seed: int) -> "Given":
         from consolibench.episodic.given import given
 
         return given(setup, seed)
-
-    def batch_check(self) -> BatchCheck[RunSetup]:
-        from consolibench.episodic.checks import check_batch_independence
-
-        return check_batch_independence
-
-    def plots(self) -> Mapping[str, "Plot"]:
-        from consolibench.episodic.figures import PLOTS
-
-        return PLOTS
-
-    def published_files(self, files: RunFiles) -> dict[str, Any]:
-        return files.json_files(DETAILS)
-
-    def claims(self) -> Sequence["Claim"]:
-        from consolibench.episodic.claims import CLAIMS
-
-        return CLAIMS
-
-    def paper_figures(self) -> Sequence["PaperFigure"]:
-        from consolibench.episodic.claims import PAPER_FIGURES
-
-        return PAPER_FIGURES
 
 
 FAMILY = Episodic()

@@ -11,8 +11,6 @@ from consolibench.family.task import Protocol, ProtocolName, Schema, Task
 class EpisodicProtocol(Protocol):
     """The length of the curriculum. An epoch has one block of each trained task."""
 
-    always_hashed = "first_world"
-
     epochs: Annotated[int, Field(ge=2, le=100)]
     trials: Annotated[int, Field(ge=1, le=2000)]  # scored in each block
     first_world: NonNegativeInt = 0  # seed k gets the world first_world + k
@@ -35,8 +33,6 @@ class EpisodicTask(Task):
 class RingParams(Schema):
     """What `--set task.NAME=…` can change."""
 
-    always_hashed = "angles"
-
     angles: int = Field(
         default=12,
         ge=4,
@@ -55,8 +51,6 @@ class RingTask(EpisodicTask):
 
 class CompositionalParams(Schema):
     """What `--set task.NAME=…` can change."""
-
-    always_hashed = "dimensions holdout"
 
     dimensions: Annotated[int, Field(ge=2, le=6, description="the binary features of a task")] = 3
     holdout: tuple[str, ...] | None = Field(

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.core.cache import is_complete
 from consolibench.core.devices import AUTO, best_device
 from consolibench.core.hashing import digest
@@ -79,7 +78,7 @@ class _SavedRuns:
     """Finds runs in a store by what decides their result, whichever id they were saved under."""
 
     def __init__(self, store: RunStore) -> None:
-        self._store, self._hashes = store, CodeHashes()
+        self._store = store
         self._by_method: dict[tuple[str, str], dict[str, list[tuple[Record, RunFiles]]]] = {}
 
     def with_saved_id(self, run: Run) -> Run:
@@ -111,9 +110,8 @@ class _SavedRuns:
     def _results(self, run: Run) -> list[tuple[Record, RunFiles]]:
         if (key := (run.task, run.method)) not in self._by_method:
             self._by_method[key] = defaultdict(list)
-            for saved, files in reversed([*self._store.records(*key)]):
-                if saved.status != "failed":
-                    record = self._hashes.fill_in(saved, files)
+            for record, files in reversed([*self._store.records(*key)]):
+                if record.status != "failed":
                     self._by_method[key][run_id(record)].append((record, files))
         return self._by_method[key][run_id(run)]
 

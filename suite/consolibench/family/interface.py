@@ -1,11 +1,15 @@
 """`Family`: everything that the command line, the boards and the scheduler ask of a task family."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from consolibench.core.devices import AUTO
+from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
 from consolibench.family.contract import Learner
@@ -13,12 +17,14 @@ from consolibench.family.plan import Job, Outcome, Request, SetupT, TaskT
 from consolibench.family.task import Schema
 from consolibench.records.entries import Entry
 from consolibench.records.record import Record
-from consolibench.records.store import RunFiles
+from consolibench.records.store import DETAILS, RunFiles
 
 if TYPE_CHECKING:  # these load SciPy and matplotlib
     from consolibench.family.claims import Claim, PaperFigure
     from consolibench.family.figures import Plot
     from consolibench.metrics.intervals import Estimate
+
+T = TypeVar("T")
 
 # Trains and scores a method. It returns an outcome for each seed of the job.
 Harness = Callable[[SetupT, Learner], dict[int, Outcome]]
@@ -32,8 +38,9 @@ class Family(ABC, Generic[TaskT, SetupT]):
 
     `TaskT` is the schema of its task files, and `SetupT` is what its `plan` hands to its `harness`.
 
-    Importing a family must be quick. So a hook whose code needs torch or matplotlib imports that
-    code when it is called, and returns it.
+    A family must define the abstract hooks, and have the files `harness.py`, `checks.py` and
+    `template.py` in its package. It may have `figures.py` and `claims.py`. Importing a family must
+    be quick, so these files, which need torch or matplotlib, are imported only when they are used.
     """
 
     description: ClassVar[str]
@@ -42,7 +49,6 @@ class Family(ABC, Generic[TaskT, SetupT]):
     revision: ClassVar[int]
     # The class attributes that a method may set, such as `ablation`, with their defaults.
     declarations_type: ClassVar[type[Schema]]
-    template: ClassVar[Path]  # the method that `bench new` copies
     other_templates: ClassVar[Mapping[str, Path]] = {}  # by hook, for `bench new --hook`
     libraries: ClassVar[tuple[str, ...]] = ()  # a record keeps their versions, besides torch's
     method_libraries: ClassVar[tuple[str, ...]] = ()  # installed in a method's container
@@ -61,13 +67,13 @@ class Family(ABC, Generic[TaskT, SetupT]):
     def task_type(self, content: Mapping[str, Any]) -> type[TaskT]:
         """Choose the schema for a task file, given its unvalidated content."""
 
-    @abstractmethod
     def data_status(self, task: TaskT, workspace: Workspace) -> str:
         """Say where the task's data would come from, without reading it. For `bench doctor`."""
+        return "generated"
 
-    @abstractmethod
     def prepare_data(self, task: TaskT, workspace: Workspace) -> dict[str, str]:
         """Fetch, check and cache the task's data. Return the facts that `bench data` prints."""
+        return {"source": "generated for each run; there is nothing to fetch"}
 
     def own_data_fingerprint(self, task: TaskT, workspace: Workspace) -> str | None:
         """Return what a new record would have as its `data`, if the task reads a user's files."""
@@ -87,16 +93,17 @@ class Family(ABC, Generic[TaskT, SetupT]):
     def plan(self, request: Request[TaskT], workspace: Workspace) -> list[Job[SetupT]]:
         """Return the jobs for a request, including those that have been run before."""
 
-    @abstractmethod
     def harness(self) -> Harness[SetupT]:
-        """Return the function that does one job."""
+        """Return the function that does one job: `run` in `harness.py`."""
+        run: Harness[SetupT] = self._module("harness").run
+        return run
 
-    @abstractmethod
     def given(self, setup: SetupT, seed: int) -> object:
         """Return what the harness gives a method to learn from, for `consolibench.given`.
 
         `seed` is one of the job's, whose stages are cached. The result holds nothing of the test.
         """
+        raise UsageError("This family of tasks cannot hand out what it gives a method.")
 
     def validation_seeds(self, request: Request[TaskT]) -> tuple[int, ...]:
         """Return the further seeds that choose among settings, if a run has no validation split."""
@@ -120,15 +127,21 @@ class Family(ABC, Generic[TaskT, SetupT]):
         """
         return setup
 
-    # `bench check`
+    # `bench new` and `bench check`
+
+    @property
+    def template(self) -> Path:
+        """The method that `bench new` copies."""
+        return self._folder / "template.py"
 
     @abstractmethod
     def check_tasks(self, workspace: Workspace) -> dict[str, str]:
         """Return tasks that take seconds and need no download, each with the protocol to use."""
 
-    @abstractmethod
     def batch_check(self) -> BatchCheck[SetupT]:
         """Return the function that tests whether a method's answers depend on their batch."""
+        check: BatchCheck[SetupT] = self._module("checks").check_batch_independence
+        return check
 
     # Tables, figures and claims
 
@@ -140,21 +153,36 @@ class Family(ABC, Generic[TaskT, SetupT]):
         """Return further cells for an entry's row, which depend on the rest of its table."""
         return {}
 
-    @abstractmethod
     def plots(self) -> Mapping[str, "Plot"]:
-        """Return the figures that `bench plot` can draw, by name."""
+        """Return the figures that `bench plot` can draw, by name: `PLOTS` in `figures.py`."""
+        return self._if_defined("figures", "PLOTS", {})
 
-    @abstractmethod
     def published_files(self, files: RunFiles) -> dict[str, Any]:
         """Return what the plots read of a run's files, as JSON by file name.
 
         This is published with the record, so it must hold none of the task's data.
         """
+        return files.json_files(DETAILS)
 
-    @abstractmethod
     def claims(self) -> Sequence["Claim"]:
-        """Return the paper's claims, which `bench claims` tests."""
+        """Return the paper's claims, which `bench claims` tests: `CLAIMS` in `claims.py`."""
+        return self._if_defined("claims", "CLAIMS", ())
 
-    @abstractmethod
     def paper_figures(self) -> Sequence["PaperFigure"]:
-        """Return the paper's figures, which `bench reproduce` draws."""
+        """Return the figures that `bench reproduce` draws: `PAPER_FIGURES` in `claims.py`."""
+        return self._if_defined("claims", "PAPER_FIGURES", ())
+
+    # The files of the family's package
+
+    @property
+    def _folder(self) -> Path:
+        return Path(inspect.getfile(type(self))).parent
+
+    def _module(self, name: str) -> ModuleType:
+        package = type(self).__module__.rpartition(".")[0]
+        return import_module(f"{package}.{name}")
+
+    def _if_defined(self, module: str, name: str, default: T) -> T:
+        if not (self._folder / f"{module}.py").exists():
+            return default
+        return getattr(self._module(module), name, default)

@@ -1,7 +1,7 @@
 """The part of a task file that all families share. Each family's schema extends it."""
 
 from collections.abc import Container, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from consolibench.core.errors import suggest, unknown
+from consolibench.records.hashed_defaults import hashed_defaults
 
 MAX_SEEDS = 10_000
 
@@ -34,16 +35,13 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    # The fields that version 0.1.0 had. Do not add to them: see `hashed_fields`.
-    always_hashed: ClassVar[str] = ""
-
     def hashed_fields(self, exclude: Container[str] = ()) -> dict[str, Any]:
         """Return the fields as plain data, to be hashed into a run's id or a key of the cache.
 
-        A field that holds its default is left out, unless it is `always_hashed`. So a new field
-        changes no id, and its default must give what the task gave without it.
+        A field that holds its default is left out, unless `hashed_defaults` lists it. So a new
+        field changes no id, and its default must give what the task gave without it.
         """
-        plain, always = self.model_dump(mode="json"), self.always_hashed.split()
+        plain, always = self.model_dump(mode="json"), hashed_defaults(type(self))
         fields = type(self).model_fields
         return {
             name: _hashed(value, plain[name])

@@ -32,8 +32,6 @@ _USUAL_TRACE = 512  # a pretrained encoder tells the size of its traces only onc
 class Recipe(Schema):
     """All that is needed to train an encoder again. An encoder's file holds it as metadata."""
 
-    always_hashed = "kind seed"
-
     data: str  # the data set's fingerprint
     rows: int  # how many training images are used, those held out included
     shape: tuple[int, int, int]

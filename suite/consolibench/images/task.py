@@ -31,8 +31,6 @@ AUTOENCODERS = "ae", "vae"
 class EncoderTraining(Schema):
     """How the autoencoder is built and trained. The defaults are the paper's."""
 
-    always_hashed = "width epochs lr weight_decay patience"
-
     width: Annotated[int, Field(ge=2, le=1024)] = 64
     epochs: PositiveInt = 20
     lr: PositiveFloat = 1e-3
@@ -60,8 +58,6 @@ def _encoder_name(reference: str, info: ValidationInfo) -> str:
 
 class EncoderParams(Schema):
     """The settings of `--set task.NAME=…` that decide how images become traces."""
-
-    always_hashed = "latent encoder traces energy step_size"
 
     latent: Annotated[int, Field(ge=2, le=MAX_LATENT, description="the size of a trace")] = 32
     encoder: Annotated[
@@ -109,8 +105,6 @@ class EncoderParams(Schema):
 
 class ImageProtocol(Protocol):
     """One size of a task. Without `rows` it uses all the data."""
-
-    always_hashed = "rows encoder encoder_per_seed"
 
     rows: Rows | None = None
     encoder: EncoderTraining | None = None  # by default the paper's, or for colour a narrower one

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from consolibench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from consolibench.language.contract import LanguageMethod
-    from consolibench.language.training.lesson import Lesson
     from consolibench.language.cache.rewrites import Layout, Prefix, Update
     from consolibench.language.cache.slots import Cache, Slots
+    from consolibench.language.contract import LanguageMethod
+    from consolibench.language.training.lesson import Lesson
 
 __all__ = ["Cache", "LanguageMethod", "Layout", "Lesson", "Prefix", "Slots", "Update"]
 

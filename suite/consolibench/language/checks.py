@@ -17,13 +17,13 @@ from consolibench.core.errors import MethodError
 from consolibench.family.contract import Learner
 from consolibench.family.differences import is_consistent
 from consolibench.family.plan import Outcome
+from consolibench.language.cache.rewrites import Prefix, Update, cache_index, checked_update
+from consolibench.language.cache.slots import Cache, Slots, checked_slots
 from consolibench.language.model.backbone import Example
 from consolibench.language.model.hooks import Compressing, Rewriting
 from consolibench.language.model.passes import score
 from consolibench.language.phases.phase_two import FittedMethod, fit_method
 from consolibench.language.plan import RunSetup
-from consolibench.language.cache.rewrites import Prefix, Update, cache_index, checked_update
-from consolibench.language.cache.slots import Cache, Slots, checked_slots
 
 log = logging.getLogger(__name__)
 

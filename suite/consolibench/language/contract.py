@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from consolibench.family.contract import Method
-from consolibench.language.state.attributes import Attributes, Changes, Fingerprints
-from consolibench.language.state.draws import generator_states
-from consolibench.language.training.lesson import Lesson
 from consolibench.language.cache.rewrites import Layout, Prefix, Update
 from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.cache.vectorised import vectorised
+from consolibench.language.state.attributes import Attributes, Changes, Fingerprints
+from consolibench.language.state.draws import generator_states
+from consolibench.language.training.lesson import Lesson
 
 NUMBER = "number "  # the prefix of a plain number's name in `state()`
 

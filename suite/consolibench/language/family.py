@@ -1,7 +1,7 @@
 """The language family, as the rest of the suite sees it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -17,21 +17,18 @@ from consolibench.core.errors import UsageError
 from consolibench.core.hashing import digest
 from consolibench.core.lazy import resolve
 from consolibench.core.workspace import Workspace
-from consolibench.family.interface import BatchCheck, Family, Harness
+from consolibench.family.interface import Family
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.language import columns
-from consolibench.language.model.backbone_info import find_backbone
 from consolibench.language.data.corpus import find_splits
 from consolibench.language.glossary import GLOSSARY
+from consolibench.language.model.backbone_info import find_backbone
 from consolibench.language.phases.hardware import jobs_that_fit
 from consolibench.language.plan import RunSetup, plan_jobs
 from consolibench.language.task import REVISION, LanguageTask, Own, choose_schema
-from consolibench.records.store import DETAILS, RunFiles
 
 if TYPE_CHECKING:
-    from consolibench.family.claims import Claim, PaperFigure
-    from consolibench.family.figures import Plot
     from consolibench.language.given import Given
 
 _INSTALL = "run `pip install '.[language]'` in your clone of consolibench"
@@ -64,7 +61,6 @@ class Language(Family[LanguageTask, RunSetup]):
     description = "Consolidation of a language model's cache of keys and values, line by line."
     glossary = GLOSSARY
     declarations_type = Declarations
-    template = Path(__file__).with_name("template.py")
     other_templates = MappingProxyType({"compress": Path(__file__).with_name("budget_template.py")})
     revision = REVISION
     libraries = ("transformers", "peft", "lm_eval", "math_verify")
@@ -137,38 +133,10 @@ class Language(Family[LanguageTask, RunSetup]):
         build_once(entry, lambda folder: resolve("consolibench.language.miniature:build")(folder))
         return {str(entry / file): "quick" for file in files}
 
-    def harness(self) -> Harness[RunSetup]:
-        from consolibench.language.harness import run
-
-        return run
-
     def given(self, setup: RunSetup, seed: int) -> "Given":
         from consolibench.language.given import given
 
         return given(setup)
-
-    def batch_check(self) -> BatchCheck[RunSetup]:
-        from consolibench.language.checks import check_batch_independence
-
-        return check_batch_independence
-
-    def plots(self) -> Mapping[str, "Plot"]:
-        from consolibench.language.figures import PLOTS
-
-        return PLOTS
-
-    def published_files(self, files: RunFiles) -> dict[str, Any]:
-        return files.json_files(DETAILS)
-
-    def claims(self) -> Sequence["Claim"]:
-        from consolibench.language.claims import CLAIMS
-
-        return CLAIMS
-
-    def paper_figures(self) -> Sequence["PaperFigure"]:
-        from consolibench.language.claims import PAPER_FIGURES
-
-        return PAPER_FIGURES
 
     def _require_the_extra(self, what: str) -> None:
         if not self._installed():

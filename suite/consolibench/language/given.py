@@ -3,13 +3,13 @@
 from collections import deque
 from typing import NamedTuple
 
+from consolibench.language.cache.rewrites import Layout, Prefix
+from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.model.hooks import Compressing
-from consolibench.language.training.lesson import Lesson
 from consolibench.language.model.passes import score
 from consolibench.language.phases.phase_one import PhaseOne
 from consolibench.language.plan import RunSetup
-from consolibench.language.cache.rewrites import Layout, Prefix
-from consolibench.language.cache.slots import Cache, Slots
+from consolibench.language.training.lesson import Lesson
 
 
 class Given(NamedTuple):

@@ -17,21 +17,21 @@ from consolibench.core.hashing import digest
 from consolibench.family.cached_scores import measure_once
 from consolibench.family.contract import Learner
 from consolibench.family.plan import Outcome
-from consolibench.language.replies import choices
 from consolibench.language import scoring
-from consolibench.language.model.backbone import Example
 from consolibench.language.cache.cache_drift import CacheDrift
+from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.checks import is_batch_dependent
 from consolibench.language.data.corpus import Corpus
 from consolibench.language.data.formats import Problem
-from consolibench.language.phases.hardware import explain_full_gpu
+from consolibench.language.model.backbone import Example
 from consolibench.language.model.hooks import Compressing
-from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, GradedReply, answer
 from consolibench.language.model.passes import ExampleLosses, score
+from consolibench.language.phases.hardware import explain_full_gpu
 from consolibench.language.phases.phase_one import LengthFilter
 from consolibench.language.phases.phase_two import FittedMethod, fit_method
 from consolibench.language.plan import RunSetup
-from consolibench.language.cache.slots import Cache, Slots
+from consolibench.language.replies import choices
+from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, GradedReply, answer
 from consolibench.records.cost import in_turn
 from consolibench.records.record import Scores
 from consolibench.records.store import DETAILS, HISTORY, TRACES

@@ -9,8 +9,8 @@ from consolibench.core.workspace import Workspace
 from consolibench.family.plan import Job, Request, Stage
 from consolibench.family.pretrained import PretrainedModel
 from consolibench.family.task import Protocol
-from consolibench.language.model.backbone_info import download_backbone, find_backbone
 from consolibench.language.data.corpus import Corpus, find_splits
+from consolibench.language.model.backbone_info import download_backbone, find_backbone
 from consolibench.language.model.footprint import peak_ram
 from consolibench.language.task import REVISION, LanguageProtocol, LanguageTask
 from consolibench.records.record import SharedInputs
@@ -70,8 +70,7 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
     ignored = {*Protocol.model_fields, "sizes", "reply_tokens", "curve_steps", "device"}
     training = protocol.hashed_fields(exclude=ignored)
     sizes = protocol.sizes.hashed_fields(exclude={"test", "answered", "longer", "drift"})
-    sizes |= {"validation as text": True} if by_accuracy else {}
-    key = digest([REVISION, pretrained.revision, train.fingerprint, training, sizes])
+    key = digest([REVISION, pretrained.revision, train.fingerprint, training, sizes, by_accuracy])
     phase_one = Stage(
         f"fine-tuning {pretrained.name.rpartition('/')[2]} on {task.params.train}",
         workspace.entry("phase-1", key),
@@ -88,14 +87,9 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
     control = declared["role"] == ("control" if keep is None else "reference")
     learns = "fit" in request.method.functions
     memory = peak_ram(pretrained, protocol, trains_it=control and learns, learns=learns)
-    budget = [] if keep is None else [keep]
+    method_key = digest([key, code.source.code_hash, request.params, request.in_container, keep])
     for seed in request.seeds:
-        fit, earlier_fit = (
-            digest([key, source_hash, request.params, seed, request.in_container, *budget])
-            for source_hash in (code.source.code_hash, code.source.text_hash)
-        )
-        if workspace.entry("fits", earlier_fit).exists():  # as version 0.1.0 named it
-            fit = earlier_fit
+        fit = digest([method_key, seed])
         setup = RunSetup(
             pretrained,
             protocol,
@@ -107,9 +101,7 @@ def plan_jobs(request: Request[LanguageTask], workspace: Workspace) -> list[Job[
             in_container=request.in_container,
             control=control,
             keep=keep,
-            method_key=digest(
-                [key, code.source.code_hash, request.params, request.in_container, keep]
-            ),
+            method_key=method_key,
             test=test,
             longer=splits.get("longer"),
             by_accuracy=by_accuracy,

@@ -88,8 +88,6 @@ class Generated(Schema):
 class Sizes(Schema):
     """How many examples each part of the protocol takes. None means all."""
 
-    always_hashed = "phase_1 phase_2 validation seen watched test answered"
-
     phase_1: PositiveInt | None = None
     phase_2: PositiveInt | None = None  # if None, it repeats the examples of phase 1
     validation: PositiveInt = 500
@@ -104,16 +102,12 @@ class Sizes(Schema):
 class Training(Schema):
     """How both phases train."""
 
-    always_hashed = "batch lr"
-
     batch: PositiveInt = 4  # examples in one update
     lr: PositiveFloat = 1e-4  # of phase 1
 
 
 class LanguageProtocol(Protocol):
     """One size of a language task."""
-
-    always_hashed = "sizes training max_tokens reply_tokens batch dtype device"
 
     sizes: Sizes = Sizes()
     training: Training = Training()
@@ -194,8 +188,6 @@ _KEEP = Field(description="the budget: the share of the tokens so far that the c
 
 class Params(Schema):
     """What `--set task.NAME=…` can change."""
-
-    always_hashed = "backbone train"
 
     backbone: Backbone = "HuggingFaceTB/SmolLM2-135M-Instruct"
     keep: Annotated[Annotated[float, Field(gt=0, le=1)] | None, _KEEP] = None

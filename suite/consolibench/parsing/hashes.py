@@ -6,7 +6,7 @@ ablation. Where it cannot tell whether a change matters, it changes: a needless 
 a stale result. So it counts which attributes of a class have an annotation, since that makes them
 fields of a dataclass.
 
-The *text hash* also covers docstrings and annotations. Runs of version 0.1.0 have only that one.
+The *text hash* also covers docstrings and annotations. It tells versions apart in labels.
 
 Records hold both, so a change to what either function returns outdates them.
 """

@@ -130,7 +130,8 @@ def entry_key(run: Run) -> str:
 
 def _table_of(run: Run) -> list[object]:
     inputs = _SHARED_INPUTS(run.provenance)
-    return [run.task, run.task_version, run.task_params, run.protocol, inputs]
+    knows_its_code = bool(run.provenance.method_code)
+    return [run.task, run.task_version, run.task_params, run.protocol, inputs, knows_its_code]
 
 
 def without_sweep(record: Record) -> Record:

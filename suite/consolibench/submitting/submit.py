@@ -7,7 +7,6 @@ from pathlib import Path
 from consolibench.board.select import why_outdated
 from consolibench.catalogue import lookup
 from consolibench.catalogue.ablations import with_ablations
-from consolibench.catalogue.earlier_records import CodeHashes
 from consolibench.catalogue.names import Names
 from consolibench.catalogue.requests import build_requests, declarations
 from consolibench.catalogue.submissions import Submission
@@ -78,16 +77,15 @@ def remove_former_ablations(submission: Submission) -> None:
 def _remove_superseded(group: Sequence[Record], store: RunStore) -> None:
     """Remove a method's other records of this task and protocol, and those of its earlier code.
 
-    Records of an earlier task version or family revision stay, and so do those whose code is not
-    known, since the method may only have been reworded.
+    Records on outdated tables stay.
     """
-    new, kept, hashes = group[0], {record.id for record in group}, CodeHashes()
+    new, kept = group[0], {record.id for record in group}
 
     def is_superseded(old: Record) -> bool:
         same_table = (old.task, old.protocol) == (new.task, new.protocol)
-        other_code = old.provenance.method_code not in (None, new.provenance.method_code)
+        other_code = old.provenance.method_code != new.provenance.method_code
         return old.id not in kept and not why_outdated(old) and (same_table or other_code)
 
-    olds = (hashes.fill_in(*saved) for saved in store.records(method=new.method))
+    olds = (record for record, _ in store.records(method=new.method))
     superseded = {old.id for old in olds if old.family != new.family or is_superseded(old)}
     store.remove("*", new.method, lambda record: record.id in superseded)

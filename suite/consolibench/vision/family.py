@@ -1,14 +1,12 @@
 """The vision family's hooks. Importing this loads neither torch, SciPy nor matplotlib."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
-from consolibench.family.interface import BatchCheck, Harness
 from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.images.data.schemas import data_type
@@ -22,8 +20,6 @@ from consolibench.vision.plan import RunSetup, plan_jobs
 from consolibench.vision.task import TASK_TYPES, OwnTracesTask, VisionTask
 
 if TYPE_CHECKING:
-    from consolibench.family.claims import Claim, PaperFigure
-    from consolibench.family.figures import Plot
     from consolibench.metrics.intervals import Estimate
     from consolibench.vision.contract import Memory
 
@@ -44,7 +40,6 @@ class Vision(ImageFamily[VisionTask, RunSetup]):
     description = "Consolidation of the traces that a frozen encoder made of images."
     glossary = GLOSSARY
     declarations_type = Declarations
-    template = Path(__file__).with_name("template.py")
     revision = 1
     submission_tasks = summary_tasks = ("cifar10", "mnist", "fashion-mnist")
     summary_metric = "test_accuracy"
@@ -73,43 +68,18 @@ class Vision(ImageFamily[VisionTask, RunSetup]):
 
         return distances(entry, table)
 
-    def harness(self) -> Harness[RunSetup]:
-        from consolibench.vision.harness import run
-
-        return run
-
     def given(self, setup: RunSetup, seed: int) -> "Memory":
         from consolibench.vision.harness import given
 
         return given(setup)
 
-    def batch_check(self) -> BatchCheck[RunSetup]:
-        from consolibench.vision.checks import check_batch_independence
-
-        return check_batch_independence
-
     def ranking(self, record: Record) -> Ranking:
         return columns.ranking(record)
-
-    def plots(self) -> Mapping[str, "Plot"]:
-        from consolibench.vision.figures import PLOTS
-
-        return PLOTS
 
     def published_files(self, files: RunFiles) -> dict[str, Any]:
         from consolibench.vision.figures import published_files
 
         return published_files(files)
-
-    def claims(self) -> Sequence["Claim"]:
-        from consolibench.vision.claims import CLAIMS
-
-        return CLAIMS
-
-    def paper_figures(self) -> Sequence["PaperFigure"]:
-        from consolibench.vision.claims import PAPER_FIGURES
-
-        return PAPER_FIGURES
 
 
 FAMILY = Vision()

@@ -48,8 +48,7 @@ def plan_jobs(
         traces = plan_traces(request, dataset, seed, workspace, revision)
         data = SeedSetup(traces.setup, classes, task.params.crossfit, task.readout, seed)
         key = [traces.key, classes, data.crossfit, task.readout.hashed_fields(), seed]
-        if task.params.examples or task.params.label_noise:
-            key += [task.params.examples, task.params.label_noise]
+        key += [task.params.examples, task.params.label_noise]
         readout = Stage(
             f"reference readout for {task_title(request)}, seed {seed}",
             workspace.entry("readout", digest([revision, key])),

@@ -12,8 +12,6 @@ from consolibench.images.task import EncoderParams, ImageTask, LabelParams
 class ReadoutTraining(Schema):
     """How the reference readout is built and trained. The defaults are the paper's."""
 
-    always_hashed = "hidden epochs early_stopping"
-
     hidden: Annotated[int, Field(ge=1, le=65_536)] = 128
     epochs: PositiveInt = 15
     early_stopping: bool = True
@@ -27,8 +25,6 @@ class ReadoutTraining(Schema):
 class TraceParams(LabelParams):
     """The settings of `--set task.NAME=…` that every vision task has."""
 
-    always_hashed = "crossfit"
-
     crossfit: Annotated[
         float, Field(ge=0, lt=1, description="B's share of the traces; at 0, A and B are both all")
     ] = 0.5
@@ -36,8 +32,6 @@ class TraceParams(LabelParams):
 
 class ImageParams(EncoderParams, TraceParams):
     """The settings of a task on images: those of `TraceParams`, and the encoder's."""
-
-    always_hashed = "crossfit latent encoder traces energy step_size"
 
 
 class VisionTask(ImageTask):

@@ -35,8 +35,8 @@ def test_the_time_limit_is_told_from_a_preemption(write, monkeypatch, times, exp
 def test_a_forced_run_resumes_from_its_own_checkpoints_and_no_earlier_ones(
     bench, ask, sums, workspace, monkeypatch
 ):
-    from consolibench.language.training import lesson
     from consolibench.language.phases.phase_two import fit_method
+    from consolibench.language.training import lesson
 
     monkeypatch.setattr(lesson, "CHECKPOINT_SECONDS", 0)
     bench("new mine --family language")

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from consolibench.language import Slots
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Backbone
 from consolibench.language.model.hooks import Compressing
 from consolibench.language.model.passes import score
 

@@ -10,12 +10,12 @@ from consolibench.baselines.language.refiner import Refiner
 
 from consolibench.core.errors import MethodError
 from consolibench.language import LanguageMethod, Layout, Slots, Update
-from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.cache.cache_drift import CacheDrift
+from consolibench.language.cache.vectorised import vectorised
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.model.hooks import Compressing, Rewriting
 from consolibench.language.model.passes import generate, run_pass, score
-from consolibench.language.cache.vectorised import vectorised
 
 LONG_LINE = Problem("Count: " + "one two " * 9, "Well,\nten " * 2 + "x" * 40, "10", "number")
 

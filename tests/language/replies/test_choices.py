@@ -5,9 +5,9 @@ import json
 import pytest
 import torch
 
-from consolibench.language.replies import choices
 from consolibench.language.data.formats import Problem
 from consolibench.language.model.passes import score
+from consolibench.language.replies import choices
 
 CHOICE = Problem("Which?\n(A)one\n(B)two\n(C)six", "B", "B", "letters")
 

@@ -7,10 +7,10 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 from consolibench.core.errors import UsageError
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.data.formats import Problem
-from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, answer
+from consolibench.language.model.backbone import Backbone
 from consolibench.language.model.passes import score
+from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, answer
 
 
 def online(prefix):

@@ -11,9 +11,9 @@ from torch import nn
 from consolibench.core import progress
 from consolibench.core.devices import mixed_precision
 from consolibench.language import LanguageMethod, Layout, Lesson, Update
-from consolibench.language.training import lesson
-from consolibench.language.model.backbone import Examples
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Examples
+from consolibench.language.training import lesson
 
 
 @pytest.fixture

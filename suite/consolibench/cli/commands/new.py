@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from consolibench.cli.output.terminal import err
+from consolibench.family.registry import FAMILIES
 
 
 def new(
@@ -16,7 +17,7 @@ def new(
             "--family",
             metavar="F",
             parser=str.lower,
-            help="vision, continual, episodic or language.",
+            help=f"One of {', '.join(FAMILIES)}.",
         ),
     ],
     hook: Annotated[

@@ -32,6 +32,7 @@ class ForgetfulProxy(ProxyLearner):
 
     _ended = Cost()  # of the processes that have ended, as the supervisor counts it
     _opened: Mapping[str, Stamp] = MappingProxyType({})  # by the processes that have ended, too
+    _written: frozenset[str] = frozenset()  # likewise
     _is_loaded = True
     _device = "cpu"
 
@@ -40,9 +41,10 @@ class ForgetfulProxy(ProxyLearner):
         self._device = device
 
     def opened_files(self) -> dict[str, Stamp]:
-        if self._is_loaded:
+        if self._is_loaded and self._sees_our_files:
             self._opened = {**super().opened_files(), **self._opened}
-        return dict(self._opened)
+            self._written = self._written.union(self._request("written_files"))
+        return {path: stamp for path, stamp in self._opened.items() if path not in self._written}
 
     def reset(self) -> None:
         self.opened_files()

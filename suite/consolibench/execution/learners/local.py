@@ -93,6 +93,10 @@ class LocalLearner:
     def opened_files(self) -> dict[str, Stamp]:
         return self._watcher.opened()
 
+    def written_files(self) -> list[str]:
+        """Return the files that the method has written, which a later process must not count."""
+        return self._watcher.written()
+
     def spent(self) -> Cost:
         return Cost()
 

@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from consolibench.core.generators import generators_kept
+from consolibench.language.cache.rewrites import Prefix, Rewrite, Update, one_of
 from consolibench.language.state.contents import contents
 from consolibench.language.state.draws import generator_states
-from consolibench.language.cache.rewrites import Prefix, Rewrite, Update, one_of
 
 
 @dataclass

@@ -14,9 +14,9 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from consolibench.family.contract import portable
-from consolibench.language.data.formats import Problem
 from consolibench.language.cache.kv_cache import ATTENTION
 from consolibench.language.cache.rotation import Pairing, find_pairing
+from consolibench.language.data.formats import Problem
 from consolibench.language.task import MAX_TOKENS
 
 ANSWER_MARK = "####"  # as the solutions of GSM8K have it before their answer

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.cache.cache_drift import CacheDrift
 from consolibench.language.cache.kv_cache import KVCache
 from consolibench.language.cache.rewrites import (
@@ -22,6 +21,7 @@ from consolibench.language.cache.rewrites import (
 )
 from consolibench.language.cache.rotation import Pairing
 from consolibench.language.cache.slots import CARRIED, Cache, Compress, checked_slots
+from consolibench.language.model.backbone import Backbone
 
 MIN_BATCH = 8  # with fewer texts than this, taking them as dense tensors saves little
 

@@ -16,12 +16,12 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from consolibench.core import progress
-from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.cache.cache_drift import CacheDrift
-from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Rewriting
 from consolibench.language.cache.kv_cache import KVCache, Text, advance, regroup
 from consolibench.language.cache.products import fast_products
 from consolibench.language.cache.rewrites import Rewrite
+from consolibench.language.model.backbone import Backbone, Example
+from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Rewriting
 
 _PADDED_ON_A_CPU = 5_000_000  # parameters; with a larger model, padding costs more than it saves
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
 from consolibench.family.pretrained import explain_failed_download
+from consolibench.language.data.corpus import Corpus
 from consolibench.language.model.backbone import Tokeniser
 from consolibench.language.model.backbone_info import find_backbone
-from consolibench.language.data.corpus import Corpus
 from consolibench.language.phases.phase_one import LengthFilter
 from consolibench.language.task import MIN_TRAINING, LanguageProtocol, LanguageTask
 

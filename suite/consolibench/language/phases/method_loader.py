@@ -6,10 +6,10 @@ from safetensors.torch import load_file
 
 from consolibench.core.hashing import derive_seed
 from consolibench.family.contract import Learner
-from consolibench.language.state.attributes import Changes
 from consolibench.language.contract import NUMBER
 from consolibench.language.phases.phase_one import PhaseOne
 from consolibench.language.plan import RunSetup
+from consolibench.language.state.attributes import Changes
 
 CHANGES = "changed attributes"  # the name of the encoded `Changes`, beside those of `state()`
 

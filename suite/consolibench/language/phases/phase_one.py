@@ -16,16 +16,16 @@ from consolibench.core import progress
 from consolibench.core.devices import note_device
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.hashing import derive_seed
-from consolibench.language.model.backbone import Backbone, Example, Examples, Tokeniser
-from consolibench.language.model.backbone_info import unsupported_backbone
+from consolibench.language.cache.rewrites import Layout, Prefix
 from consolibench.language.data.corpus import Corpus
 from consolibench.language.data.formats import Problem
-from consolibench.language.phases.hardware import explain_full_gpu
-from consolibench.language.training.lesson import Lesson
+from consolibench.language.model.backbone import Backbone, Example, Examples, Tokeniser
+from consolibench.language.model.backbone_info import unsupported_backbone
 from consolibench.language.model.passes import score
+from consolibench.language.phases.hardware import explain_full_gpu
 from consolibench.language.plan import BACKBONE, PhaseOneSetup
-from consolibench.language.cache.rewrites import Layout, Prefix
 from consolibench.language.task import MIN_TRAINING, LanguageProtocol
+from consolibench.language.training.lesson import Lesson
 
 _FACTS = "facts.json"
 _VALIDATION = "validation.json"

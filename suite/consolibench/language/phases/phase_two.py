@@ -20,14 +20,14 @@ from consolibench.core.errors import MethodError
 from consolibench.core.hashing import derive_seed, file_digest
 from consolibench.family.cached_scores import build_with_cost
 from consolibench.family.contract import Learner
-from consolibench.language.model.backbone import Backbone
-from consolibench.language.model.hooks import Compressing, Hook, Rewriting
-from consolibench.language.phases.method_loader import CHANGES, MethodLoader
-from consolibench.language.model.passes import score
-from consolibench.language.phases.phase_one import PhaseOne
-from consolibench.language.plan import BACKBONE, RunSetup
 from consolibench.language.cache.rewrites import Prefix, Update
 from consolibench.language.cache.slots import Cache, Slots
+from consolibench.language.model.backbone import Backbone
+from consolibench.language.model.hooks import Compressing, Hook, Rewriting
+from consolibench.language.model.passes import score
+from consolibench.language.phases.method_loader import CHANGES, MethodLoader
+from consolibench.language.phases.phase_one import PhaseOne
+from consolibench.language.plan import BACKBONE, RunSetup
 from consolibench.records.record import Cost
 from consolibench.records.store import HISTORY
 

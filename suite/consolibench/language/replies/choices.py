@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from consolibench.language.model.backbone import Backbone
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Backbone
 
 _LETTERS = "ABCDE"
 _OPTION = re.compile(rf"^\(?([{_LETTERS}])[).]", re.MULTILINE)  # "(A) …" or "A. …"

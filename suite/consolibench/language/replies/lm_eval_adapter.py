@@ -19,11 +19,11 @@ from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 from consolibench.core import progress
 from consolibench.core.errors import UsageError
 from consolibench.language.answers import is_right
-from consolibench.language.model.backbone import Backbone, Example
+from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.data.formats import Problem
+from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.model.hooks import Hook
 from consolibench.language.model.passes import generate, score
-from consolibench.language.cache.rewrites import Rewrite
 
 log = logging.getLogger(__name__)
 

@@ -15,14 +15,14 @@ from consolibench.core import progress
 from consolibench.core.devices import mixed_precision
 from consolibench.core.hashing import derive_seed
 from consolibench.family.contract import portable
-from consolibench.language.model.backbone import Backbone, Example, Examples
-from consolibench.language.model.hooks import Compressing, Hook, Rewriting
-from consolibench.language.training.optimiser import Adam
-from consolibench.language.model.passes import run_pass, score
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.cache.slots import Compress
-from consolibench.language.training.training_checkpoint import TrainingCheckpoint
 from consolibench.language.cache.vectorised import vectorised
+from consolibench.language.model.backbone import Backbone, Example, Examples
+from consolibench.language.model.hooks import Compressing, Hook, Rewriting
+from consolibench.language.model.passes import run_pass, score
+from consolibench.language.training.optimiser import Adam
+from consolibench.language.training.training_checkpoint import TrainingCheckpoint
 
 CHECKPOINT_SECONDS = 900
 CURVE_POINTS = 3  # how often in an epoch the losses are evaluated

@@ -51,15 +51,14 @@ class TrainingCheckpoint:
         """Restore the last checkpoint, if any. Return how many updates are done, and their rows."""
         if not (progress := resume(self._folder, self._tensors)):
             return 0, []
-        done, rows, *size = progress
-        if size:  # a checkpoint of version 0.1.0 has only the optimiser's tensors
-            rest = torch.empty(size, dtype=torch.uint8, device="cpu")
-            resume(self._folder, {"rest": rest})
-            changes, buffers, python_state, numpy_state = decode(rest, device)
-            self._attributes().apply(Changes(**changes))
-            self._backbone.load_state_dict(buffers, strict=False)
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+        done, rows, size = progress
+        rest = torch.empty(size, dtype=torch.uint8, device="cpu")
+        resume(self._folder, {"rest": rest})
+        changes, buffers, python_state, numpy_state = decode(rest, device)
+        self._attributes().apply(Changes(**changes))
+        self._backbone.load_state_dict(buffers, strict=False)
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
         return done, rows
 
     def save_every(self, seconds: float, done: int, rows: Rows) -> None:
