@@ -156,26 +156,30 @@ def _problem(record: Record) -> str | None:
     """Return why a board cannot use the record, as a clause that follows its path, or None."""
     if record.family not in FAMILIES:
         return f"whose family, {record.family!r:.40}, this version does not have"
-    family = load_family(record.family)
     try:
-        family.declarations_type.model_validate(record.declarations)
-        ranking = family.ranking(record)
+        load_family(record.family).declarations_type.model_validate(record.declarations)
     except ValidationError as error:
         return f"in whose declarations {describe_invalid(error)}"
-    except KeyError as error:
-        return f"which lacks {error}"
-    if lacking := {"ablation", "role", *ranking.declared} - record.declarations.keys():
+    if lacking := {"ablation", "role"} - record.declarations.keys():
         return f"which lacks {min(lacking)!r}"
-    is_scored = record.status == "ok"
-    if is_scored and (
-        absent := [c.metric for c in ranking.columns if c.metric not in record.metrics]
-    ):
-        return f"which lacks {absent[0]!r}"
-    if is_scored and ranking.by_item and ranking.score.metric not in record.items:
-        return "which lacks the scores of its test items"
     swept = record.task_sweep.items()
     if len(swept) > 1 or any(record.task_params.get(name) not in values for name, values in swept):
         return "which is no part of the sweep that it names"
+    return _problem_with_scores(record) if record.status == "ok" else None
+
+
+def _problem_with_scores(record: Record) -> str | None:
+    """Like `_problem`, for what the record's table needs of a run that has scores."""
+    try:
+        ranking = load_family(record.family).ranking(record)
+    except KeyError as error:
+        return f"which lacks {error}"
+    absent = [name for name in ranking.declared if name not in record.declarations]
+    absent += [column.metric for column in ranking.columns if column.metric not in record.metrics]
+    if absent:
+        return f"which lacks {absent[0]!r}"
+    if ranking.by_item and ranking.score.metric not in record.items:
+        return "which lacks the scores of its test items"
     return None
 
 

@@ -78,6 +78,8 @@ def counted_runs(runs: Sequence[StoredRun], among: Sequence[StoredRun]) -> list[
 
     def with_validation(run: StoredRun) -> StoredRun:
         record = run.record
+        if record.status != "ok":
+            return run
         ranking = load_family(record.family).ranking(record)
         if not (ranking.seeds and ranking.validation):
             return run
@@ -153,7 +155,7 @@ def _given_by_task(record: Record, task: Task | None) -> Settings:
     if not (task and is_baseline(record)):
         return {}
     method = lookup.bundled_method(record.method, record.family)
-    return default_settings(task, record.protocol, method)
+    return default_settings(task, record.protocol, method, record.task_params)
 
 
 def _changed(entry: Entry, given: Settings, present: Present) -> frozenset[str]:
@@ -162,7 +164,8 @@ def _changed(entry: Entry, given: Settings, present: Present) -> frozenset[str]:
     now = present.method(first.method, first.family)
     defaults = {name: [value] for name, value in now.defaults.items()} if now else {}
     usual = {**defaults, **given}
-    free = (first.params.keys() & usual.keys()) - {*ranking_of(entry).declared}
+    declared = ranking_of(entry).declared if first.metrics else ()  # a failed run has no ranking
+    free = (first.params.keys() & usual.keys()) - {*declared}
     return frozenset(name for name in free if first.params[name] not in usual[name])
 
 
@@ -295,6 +298,8 @@ def ranking_of(entry: Entry) -> Ranking:
 
 def seed_counts(record: Record, seed: int) -> bool:
     """Return whether a seed counts in the table that has `record`, or is only for development."""
+    if record.status != "ok":  # it has no scores, from which a family tells its ranking
+        return True
     limit = load_family(record.family).ranking(record).seeds
     return limit is None or seed < limit
 

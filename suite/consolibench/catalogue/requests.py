@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError, describe_invalid, suggest, unknown
 from consolibench.core.workspace import expand_user
+from consolibench.family.budget import BUDGET
 from consolibench.family.plan import Request
 from consolibench.family.registry import load_family
 from consolibench.family.task import MAX_SEEDS, Task
@@ -52,11 +53,14 @@ def build_requests(
     requests, runs = [], 0
     for task, method, file, variants in pairings:
         seed_list = _seeds(task.protocol(protocol).seeds, seeds, seed)
-        axes = default_settings(task, protocol, method)
-        axes |= _axes(method.parameters, sweep, method.name)
-        runs += len(seed_list) * len(variants) * math.prod(map(len, axes.values()))
-        _require_few_enough(runs)
-        for variant, setting in itertools.product(variants, combinations(axes)):
+        asked = _axes(method.parameters, sweep, method.name)
+        planned = []
+        for variant in variants:
+            axes = default_settings(task, protocol, method, variant.changes) | asked
+            runs += len(seed_list) * math.prod(map(len, axes.values()))
+            _require_few_enough(runs)
+            planned += [(variant, setting) for setting in combinations(axes)]
+        for variant, setting in planned:
             params = method.defaults | setting
             request = Request(
                 task=variant.task,
@@ -84,7 +88,7 @@ class _Variant(NamedTuple):
 
 def _variants(task: Task, protocol: str, sweep: Sweep) -> list[_Variant]:
     swept, in_file = task_sweep(task, protocol), task.params.model_dump(mode="json")
-    axes = swept | _axes(task_parameters(task), sweep, task.name, TASK_PREFIX)
+    axes = swept | task_values(task, protocol, sweep)
     _require_few_enough(math.prod(map(len, axes.values())))
     variants = []
     for point in combinations(axes):
@@ -109,12 +113,56 @@ def task_sweep(task: Task, protocol: str) -> dict[str, list[Any]]:
     return _axes(task_parameters(task), task.protocol(protocol).sweep, task.name)
 
 
-def default_settings(task: Task, protocol: str, method: MethodSpec) -> dict[str, list[Any]]:
-    """Return the values that a protocol gives a method's parameters, unless `--set` does."""
-    given = task.protocol(protocol).settings.get(method.name, {})
+def task_values(task: Task, protocol: str, sweep: Sweep) -> dict[str, list[Any]]:
+    """Return the checked values that `--set task.NAME=…` gives the task's parameters, by name.
+
+    `task.budget` names the family's budget, whatever its parameter is called.
+    """
+    given, budget = dict(sweep), load_family(task.family).budget
+    names = {TASK_PREFIX + BUDGET, TASK_PREFIX + budget.parameter} if budget else set()
+    if budget and names & given.keys():
+        swept = task_sweep(task, protocol).get(budget.parameter, [])
+        values = [value for name in sorted(names) for value in given.pop(name, ())]
+        given[TASK_PREFIX + budget.parameter] = [budget.as_swept(v, swept) for v in values]
+    return _axes(task_parameters(task), given, task.name, TASK_PREFIX)
+
+
+def task_setting_names(task: Task) -> set[str]:
+    """Return the names that `--set` takes for the task's parameters."""
+    aliases = [BUDGET] if load_family(task.family).budget else []
+    return {TASK_PREFIX + name for name in [*type(task.params).model_fields, *aliases]}
+
+
+def default_settings(
+    task: Task,
+    protocol: str,
+    method: MethodSpec,
+    task_params: Mapping[str, Any] = MappingProxyType({}),
+) -> dict[str, list[Any]]:
+    """Return the values that a protocol gives a method's parameters, unless `--set` does.
+
+    They may depend on the swept parameter, such as the budget, whose value is in `task_params`.
+    """
+    given = dict(task.protocol(protocol).settings.get(method.name, {}))
+    for text, settings in task.protocol(protocol).settings_at.items():
+        if method.name in settings:
+            name, value = _swept_value(task, protocol, text)
+            if name in task_params and task_params[name] == value:
+                given |= settings[method.name]
     for name in given.keys() - method.parameters.keys():
         raise unknown(f"parameter of {method.name} in the task file", name, method.parameters)
     return _axes(method.parameters, given, method.name)
+
+
+def _swept_value(task: Task, protocol: str, text: str) -> tuple[str, Any]:
+    """Return the swept parameter, and its value that a key of `settings_at` names."""
+    ((name, swept),) = task_sweep(task, protocol).items()
+    (value,) = task_values(task, protocol, {TASK_PREFIX + name: [text]})[name]
+    if value not in swept:
+        raise UsageError(
+            f"{task.name} has `settings_at` {text}, which is not in the sweep of {protocol}."
+        )
+    return name, value
 
 
 def combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -224,7 +272,7 @@ def _why_not_applicable(tasks: Sequence[Task], method: MethodSpec) -> str | None
 
 def _check_names(sweep: Sweep, pairs: Sequence[tuple[Task, MethodSpec]]) -> None:
     known = {name for _, method in pairs for name in method.parameters}
-    known |= {TASK_PREFIX + name for task, _ in pairs for name in task_parameters(task)}
+    known |= {name for task, _ in pairs for name in task_setting_names(task)}
     for name in sweep:
         if name not in known:
             near = {TASK_PREFIX + name} & known or known

@@ -10,7 +10,7 @@ from pydantic import Field
 from consolibench.continual.columns import RANKING
 from consolibench.continual.glossary import GLOSSARY
 from consolibench.continual.plan import RunSetup, plan_jobs
-from consolibench.continual.task import TASK_TYPES, ContinualTask
+from consolibench.continual.task import BUDGET, TASK_TYPES, ContinualTask
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
 from consolibench.family.plan import Job, Request
@@ -38,6 +38,7 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
     description = "Classes arrive day by day, and only a counted number of bytes survives a night."
     glossary = GLOSSARY
     declarations_type = Declarations
+    budget = BUDGET
     revision = 2
     forgets_on_reset = True
     longest_literal = 256

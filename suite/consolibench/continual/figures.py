@@ -5,92 +5,60 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import NullLocator
 
-from consolibench.continual.columns import day_curve
+from consolibench.continual.columns import RANKING, day_curve
+from consolibench.continual.task import BUDGET
+from consolibench.family.columns import Column
+from consolibench.family.curves import Dot, XAxis, against_budget, draw_curves
 from consolibench.family.figures import (
-    MARKERS,
-    ROLE_LINES,
     Drawing,
     DrawnEntry,
     Plot,
     Point,
     Tables,
-    band,
     caption,
     grid,
-    legend,
     numbers,
-    within_percent,
+    without_own_ablations,
 )
 from consolibench.metrics.intervals import mean_interval
-from consolibench.records.entries import format_settings, is_own_ablation
+from consolibench.records.entries import task_label
 
 _MOST_DAYS_WRITTEN = 6  # a larger matrix has no room for its numbers
 
 
 def accuracy_against_bytes(tables: Tables) -> Drawing | None:
     """Draw each method's final accuracy at each budget, with a panel for each task."""
-    tasks = _by_task([entries for entries in tables if _budget(entries)])
-    if not tasks:
-        return None
-    figure, panels = grid(1, len(tasks), (6.4 if len(tasks) == 1 else 4.2, 4.2))
-    rows, styles = [], _styles(tables)
-    for axes, (task, parts) in zip(panels.flat, tasks.items(), strict=True):
-        lines = defaultdict[str, dict[int, Point]](dict)
-        for entries in parts:
-            for entry in _without_ablations(entries):
-                point = lines[entry.label][_budget(entries)] = mean_interval(
-                    entry.values("test_accuracy")
-                )
-                rows.append(numbers(entry, "test_accuracy", point, budget=_budget(entries)))
-        for label, line in lines.items():
-            band(axes, [*line], [*line.values()], 100, **styles[label])
-        budgets = [*map(_budget, parts)]
-        axes.set(xscale="log", xlabel="memory that survives a night", title=task)
-        axes.set_ylim(within_percent(axes.get_ylim()))
-        axes.set_xticks(budgets, map(_in_bytes, budgets))
-        axes.xaxis.set_minor_locator(NullLocator())
-    panels[0, 0].set_ylabel("final test accuracy (%)")
-    legend(figure, panels.flat)
-    caption(figure, tables)
-    return Drawing(figure, rows)
+    return draw_curves(against_budget(without_own_ablations(tables), BUDGET, lambda _: RANKING))
 
 
-def accuracy_by_night(tables: Tables) -> Drawing:
+def accuracy_by_night(tables: Tables) -> Drawing | None:
     """Draw the accuracy on all classes so far after each night, for each task and budget."""
-    tasks = _by_task(tables)
-    figure, panels = grid(len(tasks), max(map(len, tasks.values())), (3, 3))
-    rows, styles = [], _styles(tables)
-    for line, (task, parts) in zip(panels, tasks.items(), strict=True):
-        for axes, entries in zip(line, parts, strict=False):
-            for entry in _without_ablations(entries):
-                curve = _curve(entry, "test_accuracy")
-                band(axes, range(len(curve)), curve, 100, **styles[entry.label])
-                rows += [numbers(entry, "test_accuracy", p, night=n) for n, p in enumerate(curve)]
-            axes.set_title(f"{task}, {_in_bytes(_budget(entries))}", fontsize=10)
-            axes.set(xlabel="night", ylim=(0, 101))
-        line[0].set_ylabel("accuracy on the classes so far (%)")
-        for unused in line[len(parts) :]:
-            unused.set_axis_off()
-    legend(figure, panels.flat)
-    caption(figure, tables)
-    return Drawing(figure, rows)
+    x_axis = XAxis("night", "night", tick=None)
+    y_axis = Column("test_accuracy", label="accuracy on the classes so far (%)")
+    dots = [
+        Dot(entry, f"{task}, {_budget_label(entries)}", x_axis, night, y_axis, point)
+        for task, parts in _by_task(tables).items()
+        for entries in parts
+        for entry in entries
+        for night, point in enumerate(_curve(entry, "test_accuracy"))
+    ]
+    return draw_curves(dots, panels_in_a_row=max(map(len, _by_task(tables).values())))
 
 
 def accuracy_matrices(tables: Tables) -> Drawing:
     """Draw the accuracy on each day's classes after each night, for each method and budget."""
     columns = [(task, entries) for task, parts in _by_task(tables).items() for entries in parts]
-    labels = sorted({entry.label for entries in tables for entry in _without_ablations(entries)})
+    labels = sorted({entry.label for _, entries in columns for entry in entries})
     figure, panels = grid(len(labels), len(columns), (2, 1.6))
     rows = []
     for axes in panels.flat:
         axes.grid(False)
         axes.set(xticks=[], yticks=[], frame_on=False)
     for column, (task, entries) in zip(panels.T, columns, strict=True):
-        column[0].set_title(f"{task}\n{_in_bytes(_budget(entries))}", fontsize=9)
+        column[0].set_title(f"{task}\n{_budget_label(entries)}", fontsize=9)
         column[-1].set_xlabel("day of the classes")
-        for entry in _without_ablations(entries):
+        for entry in entries:
             days = len(entry.first.curves["test_accuracy"])
             matrix = np.full((days, days), np.nan)
             for day in range(days):
@@ -118,47 +86,18 @@ def _draw_matrix(axes: Any, matrix: Any) -> Any:
 
 
 def _by_task(tables: Tables) -> dict[str, list[Sequence[DrawnEntry]]]:
-    """Group the tables that differ only in their budget, by a title and from small to large."""
+    """Group the tables by their task, from the smallest budget up, and drop the own ablations."""
     tasks = defaultdict(list)
-    for entries in tables:
-        first = entries[0].first
-        others = {name: value for name, value in first.task_params.items() if name != "budget"}
-        tasks[" ".join([first.task, *format_settings(others)])].append(entries)
-    return {k: sorted(parts, key=lambda p: _budget(p) or np.inf) for k, parts in tasks.items()}
+    for entries in without_own_ablations(tables):
+        tasks[task_label(entries[0].first, without=[BUDGET.parameter])].append(entries)
+    for parts in tasks.values():
+        parts.sort(key=lambda entries: BUDGET.of(entries[0].first) or np.inf)
+    return tasks
 
 
-def _budget(entries: Sequence[DrawnEntry]) -> int:
-    """Return a table's budget in bytes, or 0 if it has none or its task file fixes it."""
-    return int(entries[0].first.task_params.get("budget") or 0)
-
-
-def _in_bytes(budget: int) -> str:
-    for unit, size in {"MiB": 1 << 20, "KiB": 1 << 10}.items():
-        if budget >= size:
-            return f"{budget / size:.4g} {unit}"
-    return f"{budget} B" if budget else "no sweep of budgets"
-
-
-def _without_ablations(entries: Sequence[DrawnEntry]) -> Sequence[DrawnEntry]:
-    """Leave out the methods' own ablations, unless the figure has only one method."""
-    if len({entry.first.method for entry in entries}) == 1:
-        return entries
-    return [entry for entry in entries if not is_own_ablation(entry)] or entries
-
-
-def _styles(tables: Tables) -> dict[str, dict[str, Any]]:
-    """Return how to draw each entry, by label. A control is dashed, and a reference is dotted."""
-    drawn = {entry.label: entry for entries in tables for entry in _without_ablations(entries)}
-    styles = {}
-    for number, (label, entry) in enumerate(sorted(drawn.items())):
-        role = entry.first.declarations["role"]
-        styles[label] = {
-            "label": label if role == "entry" else f"{label} ({role})",
-            "color": entry.colour,
-            "linestyle": ROLE_LINES[role],
-            "marker": "" if role == "reference" else MARKERS[number % len(MARKERS)],
-        }
-    return styles
+def _budget_label(entries: Sequence[DrawnEntry]) -> str:
+    budget = BUDGET.of(entries[0].first)
+    return BUDGET.format(budget) if budget else "no sweep of budgets"
 
 
 def _curve(entry: DrawnEntry, name: str) -> list[Point]:

@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from consolibench.continual.task import ContinualTask
+from consolibench.continual.task import BUDGET, ContinualTask
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import derive_seed, digest
 from consolibench.core.workspace import Workspace
 from consolibench.family.plan import LEAST_MEMORY, Job, Request
 from consolibench.images.plan import TracesSetup, dataset_of, input_bytes, plan_traces
-from consolibench.records.record import run_id
 
 
 @dataclass(frozen=True)
@@ -55,19 +54,17 @@ def plan_jobs(
     for seed in request.seeds:
         traces = plan_traces(request, dataset, seed, workspace, revision)
         run = request.run(seed, traces.inputs)
-        budget, shared = params.budget, None
-        if request.declarations["role"] == "reference":
-            others = {name: value for name, value in run.task_params.items() if name != "budget"}
-            key = run_id(run.model_copy(update={"task_params": others}))
+        shared = None
+        if BUDGET.is_exempt(request.declarations):
             where = [request.device, request.in_container, request.save_traces]
-            budget, shared = None, workspace.entry("scores", digest([key, where]))
+            shared = workspace.entry("scores", digest([BUDGET.id_at_any_budget(run), where]))
         setup = RunSetup(
             class_name=request.method.code.class_name,
             inputs=traces.setup,
             classes=classes,
             days=params.days,
             scenario=params.scenario,
-            budget=budget,
+            budget=BUDGET.limit(request),
             seed=seed,
             save_traces=request.save_traces,
             shared_scores=shared,

@@ -1,12 +1,11 @@
 """The schemas of continual task files: a published data set, a user's images, or their traces."""
 
-import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
+from consolibench.family.budget import Budget, Bytes, format_bytes
 from consolibench.family.task import ProtocolName
 from consolibench.images.data.schemas import MAX_LATENT, OwnImages, OwnTraces, Published, Rows
 from consolibench.images.task import (
@@ -18,34 +17,22 @@ from consolibench.images.task import (
 )
 
 MAX_DAYS = 1000
-MAX_BUDGET = 1 << 31
+
+BUDGET = Budget(
+    "budget",
+    format_bytes,
+    meaning="memory that survives a night",
+    is_exempt=lambda declarations: declarations["role"] == "reference",
+)
 
 _BUDGETS = tuple(kib << 10 for kib in (8, 32, 128, 512))
-_UNITS = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-
-
-def _in_bytes(size: object) -> object:
-    """Turn a text with a unit, such as "8 KiB", into bytes, and "none" into None."""
-    if not isinstance(size, str):
-        return size
-    if size.lower() == "none":
-        return None
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", size.strip().lower())
-    if not match:
-        return size
-    number, unit = match.groups()
-    if unit not in _UNITS:
-        raise ValueError(f"{size!r} has an unknown unit; use B, kB, MB, GB, KiB, MiB or GiB")
-    return int(Decimal(number) * _UNITS[unit])
 
 
 class StreamParams(LabelParams):
     """The settings of `--set task.NAME=…` that every continual task has."""
 
     budget: Annotated[
-        Annotated[int, Field(ge=1, le=MAX_BUDGET)] | None,
-        BeforeValidator(_in_bytes),
-        Field(description="the bytes that survive a night, as 8192 or 8KiB"),
+        Bytes, Field(description="the bytes that survive a night, as 8192 or 8KiB")
     ] = None
     days: Annotated[int, Field(ge=1, le=MAX_DAYS, description="that the classes arrive over")] = 5
     scenario: Annotated[

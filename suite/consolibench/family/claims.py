@@ -1,13 +1,16 @@
 """How a family states its paper's claims and figures. `board` tests and draws them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from consolibench.family.columns import Ranking
 from consolibench.metrics.intervals import Estimate, mean_interval
 from consolibench.metrics.samples import Sample
-from consolibench.records.entries import Entry
+from consolibench.records.entries import Entry, swept_value
+from consolibench.records.means import Mean
 from consolibench.records.record import Record
 
 
@@ -31,7 +34,8 @@ EPISODIC = Paper(
     "https://doi.org/10.1101/2024.05.06.592749",
 )
 
-Measure = Callable[..., Estimate | None]  # takes one entry for each run of an effect
+# Takes an `Entry` for each run of an effect, or on a task that sweeps a parameter, a `Mean`.
+Measure = Callable[..., Estimate | None]
 
 
 class Verdict(StrEnum):
@@ -131,6 +135,30 @@ def higher(metric: str, items: str | None = None) -> Measure:
 def lower(metric: str, items: str | None = None) -> Measure:
     """Return a measure of how far a metric is lower in the first of two entries."""
     return lambda a, b: higher(metric, items)(b, a)
+
+
+def lead_of_the_best(ranking: Callable[[Record], Ranking], contenders: int = 1) -> Measure:
+    """Return a measure of how much better the best of some methods scores than the best of others.
+
+    The first `contenders` runs of the effect are set against the rest. On each side, validation
+    chooses the best at each budget, and the lead is the mean over the budgets.
+    """
+
+    def measure(*means: Mean) -> Estimate | None:
+        columns = ranking(means[0].first)
+
+        def best(rivals: Sequence[Mean]) -> Sample:
+            by_budget = defaultdict(list)
+            for rival in rivals:
+                for part in rival.parts:
+                    by_budget[swept_value(part)].append(part)
+            chosen = tuple(map(columns.best_on_validation, by_budget.values()))
+            return Sample.of(Mean(chosen), columns.score.metric)
+
+        ours, theirs = best(means[:contenders]), best(means[contenders:])
+        return ours.minus(theirs) if columns.score.higher_is_better else theirs.minus(ours)
+
+    return measure
 
 
 def within_a_run(effect: Callable[[Record], float]) -> Measure:

@@ -25,12 +25,13 @@ class Column:
     digits: int = 2  # after the decimal point
     scientific: bool = False
     note: str = ""  # a sentence to print under a table that shows the column
+    label: str = ""  # for a figure's axis, if the metric's name and unit will not do
 
     @property
     def axis_label(self) -> str:
         """What a figure writes on the axis of this metric."""
         unit = " (%)" if self.percent else "" if self.higher_is_better else " (lower is better)"
-        return self.metric.replace("_", " ") + unit
+        return self.label or self.metric.replace("_", " ") + unit
 
     def format(self, estimate: "Estimate | float | None", sign: str = "") -> str:
         """Write a number, or a mean ± its margin, in the column's unit. `sign` may be "+".

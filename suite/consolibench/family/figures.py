@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.ticker import MaxNLocator
 
-from consolibench.records.entries import Entry, task_label
+from consolibench.records.entries import Entry, is_own_ablation, task_label
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 SCORES = "scores"  # the figure that every family has beside its own
 BY = "by-"  # and before the name of a task's parameter, the score against that
-ROLE_LINES = {"entry": "-", "control": "--", "reference": ":"}
-MARKERS = "osD^v"
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,13 @@ def colours(tables: Tables) -> dict[str, str]:
     return {entry.label: entry.colour for entries in reversed(tables) for entry in entries}
 
 
+def without_own_ablations(tables: Tables) -> Tables:
+    """Return the tables without the methods' own ablations, unless only one method is drawn."""
+    if len({entry.first.method for entries in tables for entry in entries}) == 1:
+        return tables
+    return [[e for e in entries if not is_own_ablation(e)] or entries for entries in tables]
+
+
 def band(axes: Axes, xs: Sequence[float], curve: Sequence[Point], scale: int, **style: Any) -> None:
     """Draw a curve times `scale`, with its intervals shaded. One point becomes a dot on a bar."""
     low = [scale * (mean - (margin or 0)) for mean, margin in curve]
@@ -102,14 +108,15 @@ def caption(
     figure.suptitle(f"Protocol {tables[0][0].first.protocol}: {text}", fontsize=10)
 
 
-def legend(figure: Figure, panels: Iterable[Axes]) -> None:
-    """Add one legend under the figure, for the labelled lines of all `panels`."""
+def legend(figure: Figure, panels: Iterable[Axes], keys: Sequence[Artist] = ()) -> None:
+    """Add one legend under the figure: the labelled lines of all `panels`, and then any `keys`."""
     handles = {
         label: handle
         for axes in panels
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    labels = sorted(handles)
+    labels = sorted(handles) + [str(key.get_label()) for key in keys]
+    handles |= {str(key.get_label()): key for key in keys}
     width = 0.8 + 0.07 * max(map(len, labels), default=0)  # inches
     box = figure.legend(
         [handles[label] for label in labels],

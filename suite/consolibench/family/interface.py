@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 from consolibench.core.devices import AUTO
 from consolibench.core.errors import UsageError
 from consolibench.core.workspace import Workspace
+from consolibench.family.budget import Budget
 from consolibench.family.columns import Ranking
 from consolibench.family.contract import Learner
 from consolibench.family.plan import Job, Outcome, Request, SetupT, TaskT
@@ -49,6 +50,7 @@ class Family(ABC, Generic[TaskT, SetupT]):
     revision: ClassVar[int]
     # The class attributes that a method may set, such as `ablation`, with their defaults.
     declarations_type: ClassVar[type[Schema]]
+    budget: ClassVar[Budget | None] = None  # if its tasks can limit what a method keeps
     other_templates: ClassVar[Mapping[str, Path]] = {}  # by hook, for `bench new --hook`
     libraries: ClassVar[tuple[str, ...]] = ()  # a record keeps their versions, besides torch's
     method_libraries: ClassVar[tuple[str, ...]] = ()  # installed in a method's container

@@ -26,6 +26,8 @@ Values = Annotated[
     tuple[Any, ...],
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
 ]
+# By method and by parameter. Of several values, each is run, and validation chooses.
+Settings = Mapping[str, Mapping[str, Values]]
 # What a method may declare as its `ablation`: see `catalogue.ablations`.
 Ablation = str | dict[str, Any] | None
 
@@ -67,8 +69,16 @@ class Protocol(Schema):
     params: Mapping[str, Any] = {}  # this protocol's own defaults for the task's parameters
     # A parameter of the task, with the values that an entry needs. Its score is the mean over them.
     sweep: Annotated[Mapping[str, Values], Field(max_length=1)] = {}
-    # By method, the settings that run unless `--set` gives others.
-    settings: Mapping[str, Mapping[str, Values]] = {}
+    # The settings that run unless `--set` gives others.
+    settings: Settings = {}
+    # By a value of the sweep, such as "8 KiB", the settings that replace those of `settings` there.
+    settings_at: Mapping[str, Settings] = {}
+
+    @model_validator(mode="after")
+    def _sweeps_what_it_has_settings_at(self) -> Self:
+        if self.settings_at and not self.sweep:
+            raise ValueError("`settings_at` needs a `sweep`; without one, use `settings`")
+        return self
 
 
 class Task(Schema):

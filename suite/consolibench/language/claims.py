@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from statistics import fmean
 
-import numpy as np
-
 from consolibench.family.claims import (
     FORGETTING,
     Claim,
@@ -14,14 +12,12 @@ from consolibench.family.claims import (
     RunSpec,
     Scale,
     higher_within_a_run,
+    lead_of_the_best,
     lower,
     within_a_run,
 )
 from consolibench.language.columns import EVICTIONS, ranking
 from consolibench.language.scoring import FRACTION
-from consolibench.metrics.intervals import Estimate
-from consolibench.metrics.samples import Sample
-from consolibench.records.entries import Entry
 from consolibench.records.record import Record
 
 NATS = Scale(0.01, "nats", 4)  # 1% of the perplexity
@@ -95,30 +91,12 @@ def _papers_claims(task: str, where: str = "") -> list[Claim]:
     ]
 
 
-def _lead_over_the_best(ours: Entry, *rivals: Entry) -> Estimate | None:
-    """Return how much better the score is than that of the best rival, as a mean over the budgets.
-
-    Validation chooses the rival, for each budget anew.
-    """
-    columns = ranking(ours.first)
-    metric = columns.score.metric
-    by_budget = zip(*(rival.parts for rival in rivals), strict=True)
-    samples = [Sample.of(columns.best_on_validation(parts), metric) for parts in by_budget]
-    seeds = frozenset.intersection(*(sample.seeds for sample in samples))
-    theirs = Sample(
-        {seed: fmean(sample.by_seed[seed] for sample in samples) for seed in seeds},
-        lambda seeds: np.mean([sample.by_item(seeds) for sample in samples], 0),
-    )
-    own = Sample.of(ours, metric)
-    return own.minus(theirs) if columns.score.higher_is_better else theirs.minus(own)
-
-
 def _budget_claim(task: str, score: str, scale: Scale) -> Claim:
     """Return the claim that section 5.3 of the paper expects to hold, as tested on `task`."""
 
     def beats(what: str, *rivals: str) -> Effect:
         runs = [RunSpec(task, method) for method in ("gist", *rivals)]
-        return Effect(f"gist's {score} {what}", runs, _lead_over_the_best, scale)
+        return Effect(f"gist's {score} {what}", runs, lead_of_the_best(ranking), scale)
 
     return Claim(
         f"Learned consolidation beats the best eviction at equal slots, on {task}.",

@@ -26,7 +26,7 @@ from consolibench.language.glossary import GLOSSARY
 from consolibench.language.model.backbone_info import find_backbone
 from consolibench.language.phases.hardware import jobs_that_fit
 from consolibench.language.plan import RunSetup, plan_jobs
-from consolibench.language.task import REVISION, LanguageTask, Own, choose_schema
+from consolibench.language.task import BUDGET, REVISION, LanguageTask, Own, choose_schema
 
 if TYPE_CHECKING:
     from consolibench.language.given import Given
@@ -62,6 +62,7 @@ class Language(Family[LanguageTask, RunSetup]):
     glossary = GLOSSARY
     declarations_type = Declarations
     other_templates = MappingProxyType({"compress": Path(__file__).with_name("budget_template.py")})
+    budget = BUDGET
     revision = REVISION
     libraries = ("transformers", "peft", "lm_eval", "math_verify")
     method_libraries = ("transformers", "peft")

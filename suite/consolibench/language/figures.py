@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +10,9 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from consolibench.family.curves import against_budget, draw_curves
 from consolibench.family.figures import (
-    ROLE_LINES,
     Drawing,
-    DrawnEntry,
     Plot,
     Point,
     Tables,
@@ -25,12 +22,12 @@ from consolibench.family.figures import (
     grid,
     legend,
     numbers,
-    within_percent,
 )
 from consolibench.language.columns import ranking
 from consolibench.language.scoring import FRACTION, Curve, Details, landmark_layers
+from consolibench.language.task import BUDGET
 from consolibench.metrics.intervals import mean_interval
-from consolibench.records.entries import Entry, format_settings, task_label
+from consolibench.records.entries import Entry, task_label
 from consolibench.records.store import DETAILS
 
 if TYPE_CHECKING:
@@ -41,37 +38,7 @@ Shown = list[list[tuple[Entry, list[Details]]]]  # by task: entries with each se
 
 def budgets(tables: Tables) -> Drawing | None:
     """Draw the score against the share of the cache that is kept, in a panel for each task."""
-    tasks: dict[str, dict[str, list[DrawnEntry]]] = defaultdict(lambda: defaultdict(list))
-    for part in (e for entries in tables for e in entries if e.first.task_params.get("keep")):
-        others = {name: value for name, value in part.first.task_params.items() if name != "keep"}
-        tasks[" ".join([part.first.task, *format_settings(others)])][part.label].append(part)
-    if not tasks:
-        return None
-    figure, (panels,) = grid(1, len(tasks), size=(6.5, 4.2))
-    colour, rows = colours(tables), []
-    labels = sorted({label for lines in tasks.values() for label in lines})
-    markers = dict(zip(labels, cycle("osD^v<>PX"), strict=False))
-    for axes, (task, lines) in zip(panels, tasks.items(), strict=True):
-        shares = set[float]()
-        for label, parts in lines.items():
-            score, role = ranking(parts[0].first).score, parts[0].first.declarations["role"]
-            curve = {}
-            for part in sorted(parts, key=lambda part: part.first.task_params["keep"]):
-                keep = part.first.task_params["keep"]
-                curve[keep] = mean_interval(part.values(score.metric))
-                rows.append(numbers(part, score.metric, curve[keep], keep=keep))
-            style = {"color": colour[label], "label": label, "marker": markers[label]}
-            scale = 100 if score.percent else 1
-            band(axes, [*curve], [*curve.values()], scale, linestyle=ROLE_LINES[role], **style)
-            shares |= curve.keys()
-        if score.percent:
-            axes.set_ylim(within_percent(axes.get_ylim()))
-        unit = "%" if score.percent else "nats per token"
-        _label(axes, task, "share of the cache kept", f"{score.metric.replace('_', ' ')} ({unit})")
-        axes.set_xticks(sorted(shares), [f"{share:.0%}" for share in sorted(shares)])
-    caption(figure, tables, "means with 95% intervals; dashed, eviction; dotted, references")
-    legend(figure, panels)
-    return Drawing(figure, rows)
+    return draw_curves(against_budget(tables, BUDGET, ranking))
 
 
 def losses(tables: Tables) -> Drawing | None:
@@ -238,7 +205,7 @@ PLOTS = {
     "budgets": Plot(
         budgets,
         "results on a task with a budget, such as chains-budget",
-        has_steps=lambda entry: bool(entry.first.task_params.get("keep")),
+        has_steps=lambda entry: bool(BUDGET.of(entry.first)),
     ),
     "losses": Plot(losses),
     "drift": Plot(drift, _REWRITING, every_setting=True, has_steps=_has_drift),

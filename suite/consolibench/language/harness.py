@@ -133,7 +133,8 @@ def _evaluate_test(setup: RunSetup, model: FittedMethod) -> Outcome:
     right = {"accuracy": [reply.right for reply in replies]}
     if scored.options is not None:
         right["choice_accuracy"] = choices.is_likeliest_right(problems, scored.options)
-    scores = scoring.score_test(scored.loss, right, drifts, details)
+    contexts = [problem.context for problem in problems]
+    scores = scoring.score_test(scored.loss, right, drifts, details, contexts)
     scores.metrics.update(
         reference_tokens=fmean(len(example.tokens) - example.prompt for example in examples),
         test_too_long=float(short_enough.too_long),

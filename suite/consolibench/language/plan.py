@@ -12,7 +12,7 @@ from consolibench.family.task import Protocol
 from consolibench.language.data.corpus import Corpus, find_splits
 from consolibench.language.model.backbone_info import download_backbone, find_backbone
 from consolibench.language.model.footprint import peak_ram
-from consolibench.language.task import REVISION, LanguageProtocol, LanguageTask
+from consolibench.language.task import BUDGET, REVISION, LanguageProtocol, LanguageTask
 from consolibench.records.record import SharedInputs
 
 BACKBONE = "backbone"  # the folder of the weights, in phase 1's entry
@@ -131,4 +131,4 @@ def _budget(request: Request[LanguageTask]) -> float | None:
         raise UsageError(
             f"{method} needs a budget, and {task} has none here; give one with --set task.keep=0.5."
         )
-    return 1.0 if request.declarations["unlimited"] else keep
+    return BUDGET.limit(request) or 1.0

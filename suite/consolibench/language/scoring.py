@@ -57,15 +57,18 @@ def score_test(
     right: Mapping[str, Sequence[bool]],
     drifts: Sequence["CacheDrift"],
     details: Details,
+    contexts: Sequence[str] = (),
 ) -> Scores:
     """Return the scores on the test split. A new metric of the test is added here.
 
     `losses` has each problem's loss in nats per token, and `drifts` the rewrites of the first.
-    `right` says, for each kind of accuracy, which answers were correct.
+    `right` says, for each kind of accuracy, which answers were correct. `contexts` names the
+    document that each problem shares with others, or is "" for one that shares none.
     """
     by_item = {"test_loss": losses.numpy()} | {name: np.array(x) for name, x in right.items()}
     metrics = {name: float(values.mean()) for name, values in by_item.items()}
-    items = {name: Items.pack(values) for name, values in by_item.items()}
+    groups = [context or index for index, context in enumerate(contexts)]
+    items = {name: Items.pack(values, groups[: len(values)]) for name, values in by_item.items()}
     curves = {}
     for name, grid in details.grids.items():
         # A measure that is undefined at some step or layer has no curves.

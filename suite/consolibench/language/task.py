@@ -16,6 +16,7 @@ from pydantic import (
 
 from consolibench.core.devices import AUTO
 from consolibench.core.errors import UsageError
+from consolibench.family.budget import Budget, Share, format_share
 from consolibench.family.data import DataPath
 from consolibench.family.pretrained import folder_beside_the_task_file
 from consolibench.family.task import Name, Protocol, ProtocolName, Schema, Task, Values
@@ -23,6 +24,13 @@ from consolibench.family.task import Name, Protocol, ProtocolName, Schema, Task,
 REVISION = 2  # `Family.revision`, which also covers how problems are read and graded
 MAX_TOKENS = 32_768
 MIN_TRAINING = 8  # the fewest distinct questions that a training split may have
+
+BUDGET = Budget(
+    "keep",
+    format_share,
+    meaning="share of the cache kept",
+    is_exempt=lambda declarations: bool(declarations.get("unlimited")),
+)
 
 Tokens = Annotated[int, Field(ge=8, le=MAX_TOKENS)]
 Lengths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
@@ -190,7 +198,7 @@ class Params(Schema):
     """What `--set task.NAME=…` can change."""
 
     backbone: Backbone = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    keep: Annotated[Annotated[float, Field(gt=0, le=1)] | None, _KEEP] = None
+    keep: Annotated[Share, _KEEP] = None
 
 
 class PublishedParams(Params):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from consolibench.metrics.arrays import Floats
 from consolibench.metrics.intervals import Spread
-from consolibench.metrics.samples import Sample
+from consolibench.metrics.samples import Sample, by_group, common_groups
 
 ALPHA = 0.05
 
@@ -55,12 +55,13 @@ def _differences(samples: Sequence[Sample]) -> Floats:
     Pairs without two shared seeds get zeros.
     """
     found = np.zeros((1 + len(Spread._fields), len(samples), len(samples)))
-    # Samples with the same seeds and as many items form a group, which is paired as one array.
-    groups = defaultdict(list)
+    # Samples with the same seeds and test items form a block, which is paired as one array.
+    blocks = defaultdict(list)
     for index, sample in enumerate(samples):
-        groups[sample.seeds, len(sample.by_item(sample.seeds))].append(index)
-    for (these, rows), (those, columns) in product(groups.items(), repeat=2):
-        if len(seeds := these[0] & those[0]) > 1:
+        blocks[sample.seeds, len(sample.by_item(sample.seeds)), sample.groups].append(index)
+    for (these, rows), (those, columns) in product(blocks.items(), repeat=2):
+        seeds = these[0] & those[0]
+        if len(seeds) > 1:
             lead, spread = _paired([samples[i] for i in rows], [samples[j] for j in columns], seeds)
             for whole, block in zip(found, (lead, *spread), strict=True):
                 whole[np.ix_(rows, columns)] = block
@@ -74,8 +75,14 @@ def _paired(
     a, b = (np.array([sample.on(seeds) for sample in side]) for side in (rows, columns))
     is_random = np.logical_or.outer(np.ptp(a, axis=1), np.ptp(b, axis=1))
     lead, of_seeds = a.mean(1)[:, None] - b.mean(1), _squared_errors(a, b)
-    a, b = (np.array([sample.by_item(seeds) for sample in side]) for side in (rows, columns))
-    items = a.shape[1] if a.shape[1] == b.shape[1] else 0
+    if len(rows[0].by_item(seeds)) != len(columns[0].by_item(seeds)):
+        return lead, Spread(of_seeds, np.zeros_like(of_seeds), len(seeds), 0, is_random)
+    groups = common_groups([rows[0].groups, columns[0].groups])
+    a, b = (
+        np.array([by_group(sample.by_item(seeds), groups) for sample in side])
+        for side in (rows, columns)
+    )
+    items = a.shape[1]
     of_items = _squared_errors(a, b) if items > 1 else np.zeros_like(of_seeds)
     return lead, Spread(of_seeds, of_items, len(seeds), items, is_random)
 

@@ -1,6 +1,6 @@
 """The values of one metric by seed and by test item, which is what the statistics work on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
@@ -11,54 +11,74 @@ import numpy as np
 from consolibench.metrics.arrays import Floats
 from consolibench.metrics.intervals import Estimate, mean_interval, paired_interval
 from consolibench.records.entries import Entry
+from consolibench.records.means import Mean
+from consolibench.records.record import Groups
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The values of one metric for one entry.
+    """The values of one metric for one entry, or for a mean over entries.
 
     Attributes:
         by_seed: The value for each seed.
         by_item: Takes some seeds, and returns each test item's mean over them, as (items,). The
             array is empty if the records keep no item scores.
+        groups: The items that are not independent, such as the questions on one document.
     """
 
     by_seed: Mapping[int, float]
     by_item: Callable[[frozenset[int]], Floats]
+    groups: Groups = ()
 
     @classmethod
-    def of(cls, entry: Entry, metric: str, items: str | None = None) -> Self:
-        """Take a metric or a diagnostic from an entry.
+    def of(cls, entry: Entry | Mean, metric: str, items: str | None = None) -> Self:
+        """Take a metric or a diagnostic from an entry, or from a mean over one task's sweep.
 
         `items` names the item scores that give its variance over items, if it has none of its own.
         """
-        name = items or metric
+        if isinstance(entry, Mean):
+            return cls.mean_over_values([cls.of(part, metric, items) for part in entry.parts])
+        scores = {record.seed: record.items.get(items or metric) for record in entry.records}
 
         @cache
         def by_item(seeds: frozenset[int]) -> Floats:
-            kept = [record.items.get(name) for record in entry.records if record.seed in seeds]
-            if len({each and each.count for each in kept}) > 1 or not kept[0]:
-                return np.zeros(0)
-            return sum((each.unpack() for each in kept if each), np.zeros(1)) / len(kept)
+            kept = (each for seed, each in scores.items() if seed in seeds)
+            return _item_means([each.unpack() if each else np.zeros(0) for each in kept])
 
         held = ((r.seed, r.metrics.get(metric, r.diagnostics.get(metric))) for r in entry.records)
-        return cls({seed: value for seed, value in held if value is not None}, by_item)
+        by_seed = {seed: value for seed, value in held if value is not None}
+        return cls(by_seed, by_item, common_groups(each.groups for each in scores.values() if each))
+
+    @classmethod
+    def mean_over_values(cls, samples: Sequence[Self]) -> Self:
+        """Average the samples at the values of one task's sweep, which share their test items."""
+        if len(samples) == 1:
+            return samples[0]
+
+        @cache
+        def by_item(seeds: frozenset[int]) -> Floats:
+            return _item_means([sample.by_item(seeds) for sample in samples])
+
+        return cls(_seed_means(samples), by_item, common_groups(each.groups for each in samples))
 
     @classmethod
     def mean_over_tasks(cls, samples: Sequence[Self]) -> Self:
-        """Average the samples of T tasks, on the seeds that all of them have.
+        """Average the samples of T tasks.
 
         Each task has test items of its own, so their variances add: Σ var(items) / (n T²). The
         items are centred and scaled so that, joined, they give this as var(items) / n.
         """
+        if len(samples) == 1:
+            return samples[0]
 
+        @cache
         def by_item(seeds: frozenset[int]) -> Floats:
-            parts = [part for sample in samples if len(part := sample.by_item(seeds))]
-            share = sum(map(len, parts)) / len(samples)
-            return np.concatenate([[], *((p - p.mean()) * share / len(p) for p in parts)])
+            tasks = [by_group(sample.by_item(seeds), sample.groups) for sample in samples]
+            tasks = [items for items in tasks if len(items)]
+            share = sum(map(len, tasks)) / len(samples)
+            return np.concatenate([[], *((t - t.mean()) * share / len(t) for t in tasks)])
 
-        shared = frozenset.intersection(*(sample.seeds for sample in samples))
-        return cls({s: fmean(each.by_seed[s] for each in samples) for s in sorted(shared)}, by_item)
+        return cls(_seed_means(samples), by_item)
 
     @property
     def seeds(self) -> frozenset[int]:
@@ -75,9 +95,44 @@ class Sample:
 
     def minus(self, other: Self, level: float = 0.95) -> Estimate | None:
         """Return the difference, paired by seed and by item, or None if no seed is shared."""
-        if not (seeds := self.seeds & other.seeds):
+        seeds = self.seeds & other.seeds
+        if not seeds:
             return None
         ours, theirs = self.by_item(seeds), other.by_item(seeds)
         by_item = ours - theirs if len(ours) == len(theirs) else np.zeros(0)
+        independent = by_group(by_item, common_groups([self.groups, other.groups]))
         a, b = self.on(seeds), other.on(seeds)
-        return paired_interval(a - b, by_item, level, is_random=bool(np.ptp(a) or np.ptp(b)))
+        return paired_interval(a - b, independent, level, is_random=bool(np.ptp(a) or np.ptp(b)))
+
+
+def common_groups(stated: Iterable[Groups]) -> Groups:
+    """Return the groups of one test set, which older records of it may not state."""
+    return next(filter(None, stated), ())
+
+
+def by_group(items: Floats, groups: Groups) -> Floats:
+    """Return a value for each of G groups, whose var / G is the squared error of the items' mean.
+
+    These are the jackknife's pseudo-values, each from leaving out one group, so the groups may
+    differ in size. If they do not, they are the groups' means, centred. With fewer than two groups
+    there is nothing to leave out, and the items are returned as they are.
+    """
+    if not (groups and len(items)):
+        return items
+    _, group_of_item = np.unique(np.repeat(*np.array(groups).T), return_inverse=True)
+    sizes = np.bincount(group_of_item)
+    if len(sizes) < 2:
+        return items
+    deviations = np.bincount(group_of_item, weights=items - items.mean())
+    return np.asarray((len(sizes) - 1) * deviations / (len(items) - sizes))
+
+
+def _seed_means(samples: Sequence[Sample]) -> dict[int, float]:
+    """Return the mean over the samples, for each seed that all of them have."""
+    shared = frozenset.intersection(*(sample.seeds for sample in samples))
+    return {seed: fmean(sample.by_seed[seed] for sample in samples) for seed in sorted(shared)}
+
+
+def _item_means(arrays: Sequence[Floats]) -> Floats:
+    """Return each item's mean over the arrays, or no items if they differ in length."""
+    return np.mean(arrays, axis=0) if len(set(map(len, arrays))) == 1 else np.zeros(0)

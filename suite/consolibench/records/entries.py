@@ -167,6 +167,7 @@ def format_value(value: object) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def task_label(run: Run) -> str:
-    """Return the name of a run's task, with the task parameters that were changed."""
-    return " ".join([run.task, *format_settings(run.task_params)])
+def task_label(run: Run, without: Container[str] = ()) -> str:
+    """Return the name of a run's task, with the changed task parameters but for those `without`."""
+    shown = {name: value for name, value in run.task_params.items() if name not in without}
+    return " ".join([run.task, *format_settings(shown)])

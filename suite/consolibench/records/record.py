@@ -4,10 +4,21 @@ import json
 import math
 import struct
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from consolibench.core.hashing import digest
 
@@ -17,6 +28,9 @@ if TYPE_CHECKING:
 
 # The fields of a run that its id covers, besides those of its provenance.
 _IN_ID = {"family", "task", "task_version", "task_params", "protocol", "method", "params", "seed"}
+
+# Which group each test item is in: a group's number, and how many consecutive items are in it.
+Groups = tuple[tuple[Annotated[int, Field(ge=0, lt=2**31)], PositiveInt], ...]
 
 
 class _Frozen(BaseModel):
@@ -29,6 +43,7 @@ class Items(_Frozen):
     count: NonNegativeInt
     bits: str | None = None  # right or wrong, eight to a byte
     floats: str | None = None  # any other score, as little-endian float32
+    groups: Groups = ()  # the items of a group count as one in an interval
 
     @model_validator(mode="after")
     def _holds_its_count(self) -> Self:
@@ -37,16 +52,30 @@ class Items(_Frozen):
             raise ValueError("its items are not as many as their count")
         if self.bits is None and not math.isfinite(sum(struct.unpack(f"<{self.count}f", packed))):
             raise ValueError("its items are not all finite")
+        if self.groups and sum(length for _, length in self.groups) != self.count:
+            raise ValueError("its groups do not cover its items")
         return self
 
+    @model_serializer(mode="wrap")
+    def _without_empty_groups(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: v for name, v in serialise(self).items() if name != "groups" or self.groups}
+
     @classmethod
-    def pack(cls, scores: "NDArray[Any]") -> Self:
-        """Encode an array (items,) of scores. A boolean array takes one bit for each item."""
+    def pack(cls, scores: "NDArray[Any]", groups: Sequence[Hashable] = ()) -> Self:
+        """Encode an array (items,) of scores. A boolean array takes one bit for each item.
+
+        `groups` names what each item shares with others, such as its document.
+        """
         import numpy as np
 
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(groups))}
+        stretches = tuple((numbers[name], len(list(items))) for name, items in groupby(groups))
+        shared = stretches if len(numbers) < len(groups) else ()
         if scores.dtype == bool:
-            return cls(count=len(scores), bits=b64encode(np.packbits(scores).data).decode())
-        return cls(count=len(scores), floats=b64encode(scores.astype("<f4").data).decode())
+            bits = b64encode(np.packbits(scores).data).decode()
+            return cls(count=len(scores), bits=bits, groups=shared)
+        floats = b64encode(scores.astype("<f4").data).decode()
+        return cls(count=len(scores), floats=floats, groups=shared)
 
     @classmethod
     def mean(cls, parts: Sequence[Self]) -> "Items":
@@ -54,7 +83,8 @@ class Items(_Frozen):
         import numpy as np
 
         means = np.mean([part.unpack() for part in parts], axis=0).astype("<f4")
-        return cls.model_construct(count=len(means), floats=b64encode(means.data).decode())
+        floats = b64encode(means.data).decode()
+        return cls.model_construct(count=len(means), floats=floats, groups=parts[0].groups)
 
     def unpack(self) -> "NDArray[np.float64]":
         """Return the scores as an array (items,). Right and wrong become 1 and 0."""

@@ -20,6 +20,7 @@ from consolibench.metrics.arrays import Floats
 from consolibench.metrics.intervals import Estimate, jackknife_interval, mean_interval
 from consolibench.metrics.samples import Sample
 from consolibench.records.entries import Entry, swept_value
+from consolibench.records.means import Mean
 from consolibench.records.record import Record
 from consolibench.records.store import DREAMS
 from consolibench.vision.frontiers import FRONTIERS, REGULARISERS, Frontier
@@ -78,11 +79,10 @@ def _beyond(frontier: Frontier) -> list[Effect]:
     ]
 
 
-def _at_sizes(entry: Entry, metric: str, sizes: Container[int]) -> Sample:
-    """Return a metric's mean over some trace sizes of `capacity`, which share their test items."""
-    parts = [Sample.of(p, metric, "test_accuracy") for p in entry.parts if swept_value(p) in sizes]
-    means = Sample.mean_over_tasks(parts).by_seed
-    return Sample(means, lambda seeds: np.mean([part.by_item(seeds) for part in parts], axis=0))
+def _at_sizes(mean: Mean, metric: str, sizes: Container[int]) -> Sample:
+    """Return a metric's mean over some trace sizes of `capacity`."""
+    parts = tuple(part for part in mean.parts if swept_value(part) in sizes)
+    return Sample.of(Mean(parts), metric, "test_accuracy")
 
 
 def _replay_against(other: str) -> list[Effect]:
@@ -105,7 +105,7 @@ def _gain(sizes: Container[int]) -> Measure:
     return lambda a, b: _at_sizes(a, metric, sizes).minus(_at_sizes(b, metric, sizes))
 
 
-def _contraction(replay: Entry) -> Estimate | None:
+def _contraction(replay: Mean) -> Estimate | None:
     """Return the share by which sleep shrinks the norm of traces of size 512."""
     (part,) = (part for part in replay.parts if swept_value(part) == 512)  # as in Figure 4c
     return _total_change("trace_norm", -1)(part)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load
 
+from consolibench.family.columns import Column
+from consolibench.family.curves import Dot, XAxis, draw_curves
 from consolibench.family.figures import (
     Drawing,
-    DrawnEntry,
     Plot,
     Tables,
     band,
@@ -28,8 +28,6 @@ from consolibench.metrics.frontier import corners
 from consolibench.metrics.intervals import mean_interval
 from consolibench.records.entries import (
     Entry,
-    format_settings,
-    format_value,
     swept_value,
     task_label,
 )
@@ -189,41 +187,24 @@ def outcomes_of_compression(tables: Tables) -> Drawing | None:
     return _finish(figure, moving, rows, "a dot for each seed")
 
 
-_SWEEP_PANELS = {
-    "test_accuracy": "test accuracy (%)",
-    "gap": "gap on A (points)",
-    "running_gap": "running gap, as in the authors' code (points)",
-}
+_SWEEP_PANELS = (
+    Column("test_accuracy"),
+    Column("gap", label="gap on A (points)"),
+    Column("running_gap", label="running gap, as in the authors' code (points)"),
+)
 
 
 def capacity(tables: Tables) -> Drawing | None:
-    """Draw a row for each task that sweeps a parameter, with a line for each method."""
-    sweeps: dict[str, dict[str, list[DrawnEntry]]] = defaultdict(lambda: defaultdict(list))
-    for part in (entry for entries in tables for entry in entries if entry.first.task_sweep):
-        fixed = {k: v for k, v in part.first.task_params.items() if k not in part.first.task_sweep}
-        sweeps[" ".join([part.first.task, *format_settings(fixed)])][part.label].append(part)
-    if not sweeps:
-        return None
-    figure, panels = grid(len(sweeps), len(_SWEEP_PANELS), size=(3.8, 3.2))
-    colour, rows = colours(tables), []
-    for (task, lines), row in zip(sweeps.items(), panels, strict=True):
-        ((parameter, values),) = next(iter(lines.values()))[0].first.task_sweep.items()
-        row[0].set_ylabel(task, fontweight="bold")
-        for axes, (metric, title) in zip(row, _SWEEP_PANELS.items(), strict=True):
-            for label, parts in lines.items():
-                points = {}
-                for part in parts:
-                    if found := part.values_or_diagnostics(metric):
-                        points[values.index(swept_value(part))] = point = mean_interval(found)
-                        rows.append(numbers(part, metric, point, swept=swept_value(part)))
-                if points:
-                    style = {"color": colour[label], "label": label, "marker": "o"}
-                    band(axes, list(points), list(points.values()), 100, **style)
-            if metric.endswith("accuracy"):
-                axes.set_ylim(within_percent(axes.get_ylim()))
-            _label(axes, title, f"task.{parameter}")
-            axes.set_xticks(range(len(values)), list(map(format_value, values)))
-    return _finish(figure, tables, rows)
+    """Draw accuracy and gaps against the parameter that a task sweeps, such as the trace's size."""
+    dots = []
+    for entry in (entry for entries in tables for entry in entries if entry.first.task_sweep):
+        (parameter,) = entry.first.task_sweep
+        task, x_axis = task_label(entry.first, [parameter]), XAxis("swept", f"task.{parameter}")
+        for column in _SWEEP_PANELS:
+            if values := entry.values_or_diagnostics(column.metric):
+                point = mean_interval(values)
+                dots.append(Dot(entry, task, x_axis, swept_value(entry), column, point))
+    return draw_curves(dots)
 
 
 _TITLES = {

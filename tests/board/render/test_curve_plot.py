@@ -44,10 +44,10 @@ def test_a_line_joins_the_values_that_were_run_with_the_rest_as_in_the_file(scor
     scored("dropout", 60, {"examples": 10})  # one point is no line
 
     drawn = axes("by-examples")
-    assert lines(drawn) == {"linear": [[10, 50], [100, 70], [1000, 80]]}
+    assert lines(drawn) == {"linear (control)": [[10, 50], [100, 70], [1000, 80]]}
     assert drawn.get_xscale() == "log"
     assert lines(axes("by-examples", **{"task.label_noise": ["0.5"]})) == {
-        "linear": [[10, 20], [100, 30]]
+        "linear (control)": [[10, 20], [100, 30]]
     }
     written = bench("plot --task mnist").stdout.split()
     assert written == ["figures/by-examples.png", "figures/by-examples.csv"]
@@ -62,7 +62,7 @@ def test_the_files_value_is_a_point_too_though_it_is_no_number(scored, axes):
     scored("linear", 50, {"examples": 10})
     drawn = axes("by-examples")
     assert [label.get_text() for label in drawn.get_xticklabels()] == ["10", "none"]
-    assert lines(drawn) == {"linear": [[0, 50], [1, 90]]}
+    assert lines(drawn) == {"linear (control)": [[0, 50], [1, 90]]}
 
 
 def test_validation_chooses_the_setting_at_each_value_and_other_labels_have_their_own_line(

@@ -43,11 +43,16 @@ def print_method(method: MethodSpec) -> None:
 
 def _own_settings(task: Task) -> Iterator[tuple[str, str]]:
     """Yield a fact for each parameter that the standard protocol sets or sweeps by itself."""
-    if protocol := task.protocols.get("standard"):
-        for owner, axes in {"task": protocol.sweep, **protocol.settings}.items():
-            for name, values in axes.items():
-                verb = "sweeps" if len(values) > 1 else "sets"
-                yield verb, f"{owner}: {name}={','.join(map(format_value, values))}"
+    protocol = task.protocols.get("standard")
+    if protocol is None:
+        return
+    owners = {"task": protocol.sweep, **protocol.settings}
+    for value, settings in protocol.settings_at.items():
+        owners |= {f"{method} at {value}": axes for method, axes in settings.items()}
+    for owner, axes in owners.items():
+        for name, values in axes.items():
+            verb = "sweeps" if len(values) > 1 else "sets"
+            yield verb, f"{owner}: {name}={','.join(map(format_value, values))}"
 
 
 def _print_heading(title: str, description: str) -> None:
