@@ -1,6 +1,5 @@
 """Does one continual run: each day's consolidation, and after each night a test of the memory."""
 
-import torch._dynamo  # noqa: F401  (optimisers import it; here the worker pays, and not each run)
 from safetensors.torch import save
 
 from consolibench.continual import nights
@@ -11,10 +10,13 @@ from consolibench.continual.plan import RunSetup
 from consolibench.continual.scoring import Test, score
 from consolibench.core import progress
 from consolibench.core.hashing import derive_seed
+from consolibench.core.lazy import preload_optimisers
 from consolibench.family.cached_scores import measure_once
 from consolibench.family.contract import Learner
 from consolibench.family.plan import Outcome
 from consolibench.records.store import TRACES
+
+preload_optimisers()  # a worker imports this module once, and then forks for each run
 
 
 def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:

@@ -1,4 +1,4 @@
-"""Puts off the imports that load torch or matplotlib until their code is needed."""
+"""Decides when slow imports, such as torch's, happen: at first use, or once before forking."""
 
 from collections.abc import Callable, Container, Mapping
 from importlib import import_module
@@ -23,3 +23,10 @@ def resolve(target: str) -> Any:
     """Import and return the object that "module:name" refers to."""
     module, _, name = target.partition(":")
     return getattr(import_module(module), name)
+
+
+def preload_optimisers() -> None:
+    """Load what torch's optimisers import on first use, which would cost each fork seconds."""
+    import torch
+
+    torch.optim.SGD([torch.zeros(1)])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 
 class Streams:
@@ -164,7 +165,7 @@ class Adam:
             raise ValueError("Adam needs contiguous weights; call .contiguous() as you make them")
         self._means = [torch.zeros_like(weight) for weight in self.weights]
         self._squares = [torch.zeros_like(weight) for weight in self.weights]
-        self._steps = torch.zeros(())
+        self._steps = [torch.zeros((), device=weight.device) for weight in self.weights]
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step that lowers a loss.
@@ -182,14 +183,17 @@ class Adam:
         Args:
             gradients: A tensor for each weight, which broadcasts to its shape.
         """
-        # This is the private kernel of `torch.optim.Adam(fused=True)`. That class and the
-        # functional `adam` give the same numbers, but make `em` about 30% and 10% slower. The
-        # kernel checks neither shapes nor strides.
+        # The fused kernel checks neither shapes nor strides.
         pairs = zip(self.weights, gradients, strict=True)
-        torch._fused_adam_(
+        dense = [(g if g.shape == w.shape else g.expand_as(w)).contiguous() for w, g in pairs]
+        adam(
             self.weights,
-            [(g if g.shape == w.shape else g.expand_as(w)).contiguous() for w, g in pairs],
-            *(self._means, self._squares, [], [self._steps.add_(1)] * len(self.weights)),
+            dense,
+            exp_avgs=self._means,
+            exp_avg_sqs=self._squares,
+            max_exp_avg_sqs=[],
+            state_steps=self._steps,
+            fused=True,
             lr=self.lr,
             beta1=0.9,
             beta2=0.999,

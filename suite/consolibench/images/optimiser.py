@@ -1,9 +1,7 @@
 """AdamW with clipped gradients, and its learning-rate schedules.
 
-This calls the function behind `torch.optim.AdamW(fused=True)`, and gives the same bits as that
-class. The class would import `torch._dynamo`, which takes about 2 s and 150 MB in every process
-that trains, and it makes a step of these small networks 4 to 18% slower. Likewise
-`torch._foreach_norm` saves about 0.1 ms a step over `torch.nn.utils.get_total_norm`.
+This calls torch's function `adamw`, and gives the same bits as `torch.optim.AdamW(fused=True)`.
+The class would load torch's compiler, which takes about 2 s and 150 MB in each process that trains.
 """
 
 import math
@@ -12,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 from torch.optim.adamw import adamw
 
 Schedule = Literal["constant", "cosine", "one-cycle"]
@@ -46,16 +45,24 @@ def _anneal(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * done)) / 2
 
 
+class _State(NamedTuple):
+    """What Adam keeps for one weight."""
+
+    mean: Tensor  # of its gradients
+    square: Tensor  # the mean of their squares
+    steps: Tensor
+
+
 class AdamW:
     """AdamW that clips the gradients' norm at `MAX_GRADIENT_NORM`, without waiting for a GPU."""
 
     def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         self._lr, self._decay = lr, weight_decay
-        self._slots = [
-            (w, torch.zeros_like(w), torch.zeros_like(w), torch.zeros((), device=w.device))
+        self._states = {
+            w: _State(torch.zeros_like(w), torch.zeros_like(w), torch.zeros((), device=w.device))
             for w in weights
-        ]
-        if not self._slots:
+        }
+        if not self._states:
             raise ValueError("the module has no weights to train; call requires_grad_() on it")
 
     @property
@@ -63,24 +70,31 @@ class AdamW:
         """The state for a checkpoint, by name: each weight's two moments and its step count."""
         return {
             f"adam {index} {name}": tensor
-            for index, (_, *state) in enumerate(self._slots)
-            for name, tensor in zip(("mean", "square", "steps"), state, strict=True)
+            for index, state in enumerate(self._states.values())
+            for name, tensor in state._asdict().items()
         }
 
     @torch.no_grad()
     def step(self, rates: Rates) -> None:
         """Update the weights that have gradients, and clear those gradients."""
-        used = [(slot[0].grad, *slot) for slot in self._slots if slot[0].grad is not None]
+        used = {weight: weight.grad for weight in self._states if weight.grad is not None}
         if not used:
             raise ValueError("no gradient reached the module; the loss should depend on it")
-        gradients, weights, means, squares, steps = map(list, zip(*used, strict=True))
-        norm = torch.stack(torch._foreach_norm(gradients)).norm()
-        divisor = norm.div_(MAX_GRADIENT_NORM).clamp_(min=1).float()
-        # On MPS, older versions of torch silently ignore `grad_scale`.
-        if not (kernel_divides := norm.is_cpu or norm.is_cuda):
-            torch._foreach_div_(gradients, divisor)
+        weights, gradients = list(used), list(used.values())
+        states = [self._states[weight] for weight in weights]
+        divisor = (get_total_norm(gradients) / MAX_GRADIENT_NORM).clamp(min=1).float()
+        # The fused kernel can divide as it goes, but on MPS older versions of torch silently don't.
+        kernel_divides = divisor.is_cpu or divisor.is_cuda
+        if not kernel_divides:
+            for gradient in gradients:
+                gradient.div_(divisor)
         adamw(
-            *(weights, gradients, means, squares, [], steps),
+            weights,
+            gradients,
+            exp_avgs=[state.mean for state in states],
+            exp_avg_sqs=[state.square for state in states],
+            max_exp_avg_sqs=[],
+            state_steps=[state.steps for state in states],
             fused=True,
             grad_scale=divisor if kernel_divides else None,
             lr=self._lr * rates.lr_factor,

@@ -43,7 +43,7 @@ def loss_of(model, length=110):
 def calls_of_onednn(model, length=110):
     with torch.profiler.profile() as profile, fast_products(model):
         loss_of(model, length)
-    return sum("mkldnn::_linear" in event.name for event in profile.events())
+    return sum(event.name == "aten::mkldnn_linear" for event in profile.events())
 
 
 @pytest.mark.parametrize("learning", ["", "embed_tokens", "down_proj"])

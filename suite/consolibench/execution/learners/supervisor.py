@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
 
+from consolibench.core.lazy import preload_optimisers
 from consolibench.execution.processes import claim_standard_streams
 
 IN_CONTAINER = "--in-container"
@@ -31,12 +32,11 @@ _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _IPC_RMID = 4, 36, 0
 def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = False) -> NoReturn:
     """Serve through one child after another, until one dies or the harness closes the stream."""
     # These are imported here, after `claim_standard_streams`, in case a library prints as it loads.
-    import torch._dynamo  # noqa: F401  (else each child that uses an optimiser would, for seconds)
-
     from consolibench.execution.learners import local, wire  # noqa: F401
     from consolibench.execution.learners.serve import serve
     from consolibench.records.cost import peak_bytes
 
+    preload_optimisers()
     if in_container:
         if os.getpid() != 1:
             sys.exit("the supervisor should be the container's first process")

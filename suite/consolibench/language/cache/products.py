@@ -63,12 +63,12 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor) -> Any:
         for_left, for_right = ctx.needs_input_grad
         ctx.save_for_backward(left if for_right else None, right if for_left else None)
-        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+        return linear(left.to_mkldnn(), right).to_dense()  # mkldnn is oneDNN's former name
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
         left, right = ctx.saved_tensors
-        return (
-            None if right is None else _linear(gradient, right.T),
-            None if left is None else _linear(gradient.T, left.T),
-        )
+        # For oneDNN these would have to be transposed in memory, which costs more than it saves.
+        for_left = None if right is None else gradient @ right
+        for_right = None if left is None else gradient.T @ left
+        return for_left, for_right

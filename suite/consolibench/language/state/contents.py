@@ -1,5 +1,6 @@
 """Tells whether some code has changed an object, whatever its type."""
 
+import zlib
 from collections import deque
 from collections.abc import Container, Hashable, Mapping
 from functools import partial
@@ -7,6 +8,7 @@ from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 _DEPTH = 8  # how far attributes and containers are followed
@@ -24,7 +26,7 @@ def contents(value: Any, ignored: Container[int] = (), depth: int = _DEPTH) -> H
     if id(value) in ignored:
         return id(value)
     if isinstance(value, Tensor):
-        return id(value), value._version
+        return id(value), value.shape, _checksum(value)
     if isinstance(value, int | float | str):
         return repr(value)
     if not depth or isinstance(value, type | ModuleType):
@@ -40,3 +42,8 @@ def contents(value: Any, ignored: Container[int] = (), depth: int = _DEPTH) -> H
     if isinstance(value, MethodType):
         return id(value.__func__), of(value.__self__)
     return id(value), of(getattr(value, "__dict__", ""))
+
+
+def _checksum(tensor: Tensor) -> int:
+    numbers = tensor.detach().to_dense().resolve_conj().cpu().contiguous()
+    return zlib.crc32(numbers.view(-1).view(torch.uint8).numpy().data)

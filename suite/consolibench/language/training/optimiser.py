@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-
-_BETAS = (0.9, 0.999)
-_EPSILON = 1e-8
+from torch.optim.adam import adam
 
 
 class Adam:
@@ -24,15 +22,28 @@ class Adam:
     @torch.no_grad()
     def step(self, number: int, lr: float) -> None:
         """Do update `number`, counted from 1, and clear the gradients."""
-        first, second = _BETAS
-        for weight, mean, square in self._slots:
+        for weight, mean, square in self._slots:  # one by one, so that the copies stay small
             if weight.grad is None:
                 continue
-            gradient, weight.grad = weight.grad.float(), None
-            m = mean.float().lerp_(gradient, 1 - first)
-            v = square.float().lerp_(gradient.square_(), 1 - second)
-            denominator = (v / (1 - second**number)).sqrt_().add_(_EPSILON)
-            w = weight.float().addcdiv_(m, denominator, value=-lr / (1 - first**number))
+            # The fused kernel does not check strides.
+            w, g, m, v = (x.float().contiguous() for x in (weight, weight.grad, mean, square))
+            adam(
+                [w],
+                [g],
+                exp_avgs=[m],
+                exp_avg_sqs=[v],
+                max_exp_avg_sqs=[],
+                state_steps=[torch.full((), number - 1, dtype=w.dtype, device=w.device)],
+                fused=True,
+                lr=lr,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                weight_decay=0,
+                amsgrad=False,
+                maximize=False,
+            )
+            weight.grad = None
             for kept, exact in ((weight, w), (mean, m), (square, v)):
                 kept.copy_(_round_stochastically(exact) if kept.dtype == torch.bfloat16 else exact)
 
