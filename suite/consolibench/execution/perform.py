@@ -27,8 +27,6 @@ from consolibench.records.store import SOURCE, TRACEBACK, RunStore
 
 # The default host of a method: the class of `Learner` that calls it in the worker's own process.
 IN_PROCESS = "consolibench.execution.learners.local:LocalLearner"
-# What takes its place for a family whose methods must forget all at each `reset`.
-_FORGETFUL = "consolibench.execution.learners.forgetful:ForgetfulLearner"
 
 _LIBRARIES = ("consolibench", "numpy", "torch")  # every record keeps their versions
 _MAX_ERROR_LENGTH = 1000
@@ -130,13 +128,19 @@ def _declined(job: Job, error: CannotFitError) -> dict[int, Outcome]:
 
 
 def _learner(job: Job, host: str | ContainerConfig) -> Any:
-    method, forgets = (job.code, job.runs[0].params), load_family(job.family).forgets_on_reset
-    if isinstance(host, str):
-        return resolve(_FORGETFUL if forgets and host == IN_PROCESS else host)(*method)
-    from consolibench.execution.container import learner  # it loads torch
+    code, params = job.code, job.runs[0].params
+    forgets = load_family(job.family).forgets_on_reset  # which takes a process that can be ended
+    if isinstance(host, str) and not (forgets and host == IN_PROCESS):
+        return resolve(host)(code, params)
+    # These load torch.
+    from consolibench.execution.container.transport import ContainerTransport
+    from consolibench.execution.learners.proxy import ProxyLearner
+    from consolibench.execution.learners.transport import start_supervisor
 
-    kind = learner.ForgetfulContainerLearner if forgets else learner.ContainerLearner
-    return kind(*method, host, job.shared_folders)
+    if isinstance(host, str):
+        return ProxyLearner(code, params, start_supervisor())
+    transport = ContainerTransport(host, job.shared_folders, supervised=forgets)
+    return ProxyLearner(code, params, transport)
 
 
 def _sources(job: Job) -> dict[str, bytes]:

@@ -12,7 +12,8 @@ import pytest
 from consolibench.catalogue.cards import CARD
 from consolibench.execution.container.config import MAX_PROCESSES, ContainerConfig, Limits
 from consolibench.execution.container.image import prepare_image
-from consolibench.execution.container.learner import ContainerLearner
+from consolibench.execution.container.transport import ContainerTransport
+from consolibench.execution.learners.proxy import ProxyLearner
 from consolibench.execution.runner import execute
 
 pytestmark = pytest.mark.xdist_group("containers")  # so that each image is built once
@@ -74,9 +75,9 @@ def test_it_finds_no_labels_network_or_rights_and_is_metered(
     places = [str(path) for path in (shared, workspace.cache, workspace.out, write_method())]
     image = prepare_image(engine, [], [], gpu=False, logs=tmp_path)
     code = ask(write_method(fields=SURVEY))[0].method.code
-    with closing(
-        ContainerLearner(code, {}, ContainerConfig(engine, image, Limits()), [shared])
-    ) as mine:
+    config = ContainerConfig(engine, image, Limits())
+    transport = ContainerTransport(config, [shared], supervised=False)
+    with closing(ProxyLearner(code, {}, transport)) as mine:
         before = mine.spent()
         mine.call("spin")
         after, found = mine.spent(), mine.call("survey", places)

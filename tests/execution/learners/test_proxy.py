@@ -11,9 +11,9 @@ import torch
 from consolibench.core import progress
 from consolibench.core.errors import MethodError
 from consolibench.execution.learners import wire
-from consolibench.execution.learners.forgetful import ForgetfulLearner
 from consolibench.execution.learners.local import LocalLearner
 from consolibench.execution.learners.proxy import ProxyLearner
+from consolibench.execution.learners.transport import start_supervisor
 from consolibench.vision import Labelled, Readout
 
 FUNCTIONS = """
@@ -131,6 +131,6 @@ def test_the_peak_memory_of_ended_nights_is_in_the_platforms_unit(
     monkeypatch.setenv("BENCH_START_METHOD", "fork")
     monkeypatch.setattr("resource.getrusage", lambda _: usage)
     monkeypatch.setattr("consolibench.records.cost.sys", SimpleNamespace(platform=platform))
-    with closing(ForgetfulLearner(code, {})) as learner:
+    with closing(ProxyLearner(code, {}, start_supervisor())) as learner:
         learner.reset()
         assert learner._ended.peak_memory_mb == 300

@@ -67,7 +67,10 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
         except BrokenPipeError:
             _exit_as(os.waitpid(child, 0)[1])
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        _empty_container() if in_container else _kill_children()
+        if in_container:
+            _empty_container()
+        else:
+            _kill_children()
         os.close(ours)
         if mark is None:
             os._exit(0)

@@ -1,19 +1,16 @@
-"""Calls a method in a container, measures its cost from outside, and removes it afterwards."""
+"""Starts a method's container, measures its cost from outside, and removes it afterwards."""
 
 import re
 import subprocess
 import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from consolibench.core.errors import MethodError
 from consolibench.execution.container.config import ContainerConfig
-from consolibench.execution.learners.forgetful import SUPERVISOR, ForgetfulProxy
-from consolibench.execution.learners.proxy import SERVE, ProxyLearner
 from consolibench.execution.learners.supervisor import IN_CONTAINER
-from consolibench.parsing.methods import Code
+from consolibench.execution.learners.transport import SERVE, SUPERVISOR, Transport, run_command
 from consolibench.records.record import Cost
 
 # A container keeps running if we are killed. So this script waits, in a session of its own, for our
@@ -25,23 +22,22 @@ _USAGE_FILES = "/sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpuacct/cpuacct.usage /pr
 _KILLED_EXIT_CODE = 137
 
 
-class ContainerLearner(ProxyLearner):
-    """Implements `Learner` for a method in a new container, within the limits of its `config`."""
+class ContainerTransport(Transport):
+    """The connection to a method in a new container, within the limits of its `config`.
 
-    _program: tuple[str, ...] = ("python3", *SERVE)
-    _sees_our_files = False
+    If it is `supervised`, each `reset` ends the container's processes and deletes its files.
+    """
+
+    sees_our_files = False
     marks_folder = "/tmp/.written-by-methods"
 
     def __init__(
-        self,
-        code: Code,
-        params: Mapping[str, Any],
-        config: ContainerConfig,
-        shared_folders: Sequence[Path],
+        self, config: ContainerConfig, shared_folders: Sequence[Path], *, supervised: bool
     ) -> None:
         self._engine, self._limits = config.engine, config.limits
         self._name = f"consolibench-{uuid.uuid4().hex}"
-        command = config.command(self._name, self._program, shared_folders)
+        arguments = [*SUPERVISOR, IN_CONTAINER] if supervised else SERVE
+        command = config.command(self._name, ["python3", *arguments], shared_folders)
         self.reply_limit = self._limits.memory_bytes // 2  # it must hold a reply and its copy
         self._removal = self._engine.removal(self._name)
         self._cleaner = subprocess.Popen(
@@ -51,12 +47,15 @@ class ContainerLearner(ProxyLearner):
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        super().__init__(run_command(command), supervised=supervised)
         self._timed_out = False
         self._timer = threading.Timer(60 * self._limits.minutes, self._run_out_of_time)
-        super().__init__(code, params, command)
+        self._timer.start()
 
-    def spent(self) -> Cost:
-        # Read them as another user than the method's, so that the method cannot interfere.
+    def spent(self, startup_seconds: float, ended: Cost) -> Cost:
+        if self.is_supervised:
+            return ended
+        # Read the counts as another user than the method's, so that the method cannot interfere.
         script = f"/bin/cat {_USAGE_FILES}; exit 0"
         usage = self._engine.ask("exec", "--user=65533", self._name, "/bin/sh", "-c", script)
         cpu = re.search(r"\A(?:usage_usec (\d+)|(\d+))$", usage or "", re.MULTILINE)
@@ -65,7 +64,7 @@ class ContainerLearner(ProxyLearner):
             raise MethodError("its container could not be metered; leave no processes running")
         seconds = int(cpu[1]) / 1e6 if cpu[1] else int(cpu[2]) / 1e9
         return Cost(
-            cpu_seconds=max(0, seconds - (self._startup_seconds or 0)),
+            cpu_seconds=max(0, seconds - startup_seconds),
             peak_memory_mb=int(memory[1]) / 1024,
         )
 
@@ -76,29 +75,18 @@ class ContainerLearner(ProxyLearner):
         super().close()
         self._cleaner.communicate(b"\n" if removed else b"")
 
-    def _load(self) -> None:
-        self._timer.start()
-        super()._load()
+    def describe_end(self, *, has_started: bool) -> str:
+        if self._timed_out:
+            return f"took more than its {self._limits.minutes:g} minutes; raise --time-limit"
+        return super().describe_end(has_started=has_started)
+
+    def _describe_exit(self, code: int) -> str:
+        if code == _KILLED_EXIT_CODE:
+            memory = f"{self._limits.memory_gib:g} GiB"
+            return f"was killed, most likely for needing more than its {memory}; raise --memory"
+        return super()._describe_exit(code)
 
     def _run_out_of_time(self) -> None:
         self._timed_out = True
-        self._process.kill()
+        self._kill()
         self._engine.ask(*self._removal)
-
-    def _describe_end(self) -> str:
-        if self._timed_out:
-            return f"took more than its {self._limits.minutes:g} minutes; raise --time-limit"
-        ending = super()._describe_end()
-        if self._startup_seconds is not None and self._process.returncode == _KILLED_EXIT_CODE:
-            memory = f"{self._limits.memory_gib:g} GiB"
-            return f"was killed, most likely for needing more than its {memory}; raise --memory"
-        return ending
-
-
-class ForgetfulContainerLearner(ForgetfulProxy, ContainerLearner):
-    """A `ContainerLearner` whose `reset` ends the container's processes and deletes its files."""
-
-    _program = ("python3", *SUPERVISOR, IN_CONTAINER)
-
-    def spent(self) -> Cost:
-        return self._ended
