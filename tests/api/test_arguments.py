@@ -1,8 +1,13 @@
+from pathlib import Path, PurePath
+from types import MappingProxyType
+
 import numpy as np
 import pytest
+import torch
 
 import consolibench
 from consolibench import UsageError
+from consolibench.api.arguments import checked
 
 
 @pytest.mark.parametrize(
@@ -32,6 +37,31 @@ from consolibench import UsageError
 def test_a_wrong_argument_is_a_usage_error(function, arguments, keywords, message):
     with pytest.raises(UsageError, match=message):
         getattr(consolibench, function)(*arguments, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "taken"),
+    [
+        ("task", (PurePath("mine.yaml"), "digits"), [Path("mine.yaml"), "digits"]),
+        ("task", np.array(["digits"]), ["digits"]),
+        ("method", dict, dict),
+        ("out", "runs", "runs"),
+        ("device", torch.device("cuda:1"), "cuda:1"),
+        ("seed", np.int64(1), 1),
+        ("seed", None, None),
+        ("memory", np.float32(2), 2.0),
+        ("memory", 2, 2.0),
+        ("force", 1, True),
+        ("params", MappingProxyType({"sizes": (1, 2)}), {"sizes": (1, 2)}),
+    ],
+)
+def test_an_argument_arrives_as_a_plain_value(name, given, taken):
+    def keywords_of_run(*arguments, **keywords):
+        return dict(zip(["method", "task"], arguments, strict=True)) | keywords
+
+    keywords_of_run.__wrapped__ = consolibench.run  # which gives it that signature
+    value = checked(keywords_of_run)(**{"method": "online", "task": "digits", name: given})[name]
+    assert (value, type(value)) == (taken, type(taken))
 
 
 @pytest.mark.slow

@@ -4,10 +4,11 @@ import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
-from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from consolibench.api.classes import method_of_class
 from consolibench.catalogue.references import split_references
@@ -15,14 +16,14 @@ from consolibench.core.errors import UsageError, suggest
 from consolibench.family import contract
 from consolibench.parsing.methods import MethodSpec
 
-Method = str | Path | type[contract.Method]
+Method = str | Path | type  # `method_of_class` says why a class is no method
 Methods = Method | Sequence[Method]
 References = str | Path | Sequence[str | Path]
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_IN_WORDS: dict[object, str] = {
+_IN_WORDS: dict[Any, str] = {
     Method: "the name, file or class of one method",
     Methods: "the name, file or class of a method, or a list of them",
     References: "a name or a file, or a list of them",
@@ -53,7 +54,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
                 f"here: {error}."
             ) from None
         for name, value in bound.arguments.items():
-            bound.arguments[name] = _converted(signature.parameters[name], value)
+            bound.arguments[name] = _validated(signature.parameters[name], value)
         return function(*bound.args, **bound.kwargs)
 
     return call
@@ -72,49 +73,36 @@ def sweep_of(params: Mapping[str, object] | None) -> dict[str, list[object]]:
     return {k: v if isinstance(v, list) else [v] for k, v in (params or {}).items()}
 
 
-def _converted(parameter: inspect.Parameter, value: Any) -> object:
-    """Return a value as the parameter's type, which may be any in `_IN_WORDS`, or that or None."""
-    kind: Any = parameter.annotation
-    if value is None and parameter.default is None:
-        return None
-    kind = next(k for k in _IN_WORDS if kind in (k, _or_none(k)))
-    several = kind in (Methods, References)
-    if several and isinstance(value, Iterable) and not isinstance(value, str | bytes | type):
-        return [_one(parameter.name, kind, item) for item in value]
-    return _one(parameter.name, kind, value)
+def _validated(parameter: inspect.Parameter, given: object) -> object:
+    """Return a value as the parameter's type, which is one in `_IN_WORDS`, or that or None."""
+    kind, value = parameter.annotation, _plain(given)
+    if kind is bool and value in (0, 1, None):
+        return bool(value)
+    try:
+        return TypeAdapter(kind).validate_python(value, strict=True)
+    except ValidationError:
+        wanted = next(words for known, words in _IN_WORDS.items() if kind in (known, known | None))
+        message = f"`{parameter.name}` should be {wanted}, not {reprlib.repr(value)}."
+        raise UsageError(message) from None
 
 
-def _or_none(kind: Any) -> object:
-    return kind | None
-
-
-def _one(name: str, kind: object, value: Any) -> object:
-    """Convert one value, or one item of a list."""
-    if kind in (Method, Methods, References, str | Path) and isinstance(value, str | PathLike):
-        return value if isinstance(value, str) else Path(value)
-    if kind in (Method, Methods) and isinstance(value, type):
-        return value
-    if kind in (Method, Methods) and isinstance(value, contract.Method):
+def _plain(value: Any) -> object:
+    """Convert NumPy's and torch's values, and any path or collection, to Python's plain types."""
+    if isinstance(value, contract.Method):
         cls = type(value).__name__
         raise UsageError(
             f"That is an instance of {cls}, and each run makes its own; pass the class {cls}, "
             "with its settings in `params`."
         )
-    if kind is str and isinstance(value, str):
+    if isinstance(value, str | bytes | type):
         return value
-    if kind is str and name == "device" and type(value).__module__ == "torch":
-        return str(value)
-    if kind is int and isinstance(value, Integral):
-        return int(value)
-    if kind is float and isinstance(value, Real):
-        return value
-    if kind is bool and (value is None or isinstance(value, Integral) or _is_numpy_bool(value)):
-        return bool(value)
-    is_by_name = isinstance(value, Mapping) and all(isinstance(key, str) for key in value)
-    if kind == Mapping[str, object] and is_by_name:
-        return value
-    raise UsageError(f"`{name}` should be {_IN_WORDS[kind]}, not {reprlib.repr(value)}.")
-
-
-def _is_numpy_bool(value: object) -> bool:
-    return (type(value).__module__, type(value).__name__) == ("numpy", "bool")
+    if isinstance(value, PathLike):
+        return Path(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # a number or an array
+        return value.tolist()
+    if isinstance(value, Iterable):
+        return [_plain(item) for item in value]
+    is_device = (type(value).__module__, type(value).__name__) == ("torch", "device")
+    return str(value) if is_device else value
