@@ -9,7 +9,7 @@ from consolibench.vision import Memory, Recall, VisionMethod
 
 @dataclass
 class Dropout(VisionMethod):
-    """The readout with strong dropout: a single-pass regulariser.
+    """Trains the classifier with strong dropout, to regularise it without consolidation.
 
     From "Why the Brain Consolidates", Extended Data Figure 1, which sweeps p from 0.2 to 0.8.
     """
@@ -17,7 +17,7 @@ class Dropout(VisionMethod):
     ablation = "online"
 
     p: Annotated[float, Field(ge=0, lt=1)] = 0.5  # the chance that a hidden unit is dropped
-    labels: Literal["A", "all"] = "A"  # whose labels it learns from
+    labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
 
     def fit(self, memory: Memory) -> None:
         self.readout = memory.new_readout(dropout=self.p)

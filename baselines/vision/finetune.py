@@ -9,7 +9,11 @@ from consolibench.vision import Memory, Recall, VisionMethod, train
 
 @dataclass
 class Finetune(VisionMethod):
-    """The reference readout trained further on B: the refiner's labels, without a refiner."""
+    """Trains the reference classifier further, on the extra labels that the refiner gets.
+
+    The reference classifier has learned from part A of the training data. This goes on with part B,
+    and so shows how much of the refiner's gain comes from those labels alone.
+    """
 
     labels = "all"
     role = "control"

@@ -11,15 +11,15 @@ from consolibench.vision import Memory, Recall, VisionMethod
 
 @dataclass
 class Linear(VisionMethod):
-    """A linear model done well: multinomial logistic regression on standardised traces.
+    """Multinomial logistic regression on standardised traces, with a tuned L2 penalty.
 
-    It minimises the mean cross-entropy + λ‖W‖²/2 to convergence for each penalty λ, starting from
-    the solution for the one before, and keeps the best on validation. So it is tuned on any task.
+    For each penalty λ it minimises the mean cross-entropy + λ‖W‖²/2 to convergence, starting from
+    the solution for the one before. It keeps the best on validation, so it is tuned on any task.
     """
 
     role = "control"
 
-    labels: Literal["A", "all"] = "A"  # whose labels it learns from
+    labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
     penalties: tuple[PositiveFloat, ...] = (10, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5)
 
     def fit(self, memory: Memory) -> None:

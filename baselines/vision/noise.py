@@ -9,11 +9,14 @@ from consolibench.vision import Labelled, Memory, Recall, VisionMethod
 
 @dataclass
 class Noise(VisionMethod):
-    """The readout trained on noisy traces: `replay` without its dreams and its prior."""
+    """Trains the classifier on traces with added Gaussian noise; the ablation of `replay`.
+
+    It has as much noise as `replay`, but neither decodes the traces nor pulls them toward 0.
+    """
 
     role = "control"
 
-    sd: NonNegativeFloat = 0.158  # what sleep adds: ten steps of 0.05
+    sd: NonNegativeFloat = 0.158  # as much as `replay` adds in ten steps of 0.05
     fresh: bool = False  # draw the noise again in every epoch
 
     def fit(self, memory: Memory) -> None:

@@ -8,12 +8,15 @@ from consolibench.vision import Memory, Recall, VisionMethod
 
 @dataclass
 class Online(VisionMethod):
-    """The reference readout, with no consolidation.
+    """Classifies the traces as they were stored, with no consolidation.
+
+    It uses the reference classifier, `memory.readout`, which the harness has trained on part A of
+    the training data. With all labels, it trains a new one.
 
     From "Why the Brain Consolidates", Appendix B.3, phase 2.
     """
 
-    labels: Literal["A", "all"] = "A"  # whose labels it learns from
+    labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
 
     def fit(self, memory: Memory) -> None:
         self.readout = memory.readout

@@ -9,7 +9,7 @@ from consolibench.vision import Labelled, Memory, Recall, VisionMethod, train
 
 @dataclass
 class OnlineTuned(VisionMethod):
-    """A plain MLP done well: what the same labels give with no consolidation at all.
+    """A tuned multilayer perceptron, which shows what the labels give with no consolidation.
 
     It has standardised inputs, two hidden layers and a one-cycle schedule. Each run trains one
     network for each weight decay and keeps the best on validation, so it is tuned on any task.
@@ -17,7 +17,7 @@ class OnlineTuned(VisionMethod):
 
     role = "control"
 
-    labels: Literal["A", "all"] = "A"  # whose labels it learns from
+    labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
     hidden: PositiveInt = 256
     decays: tuple[NonNegativeFloat, ...] = (0.1, 0.3, 1.0)  # the weight decays that it tries
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0

@@ -23,10 +23,13 @@ def halting(p: Tensor) -> Tensor:
 
 @dataclass
 class Ponder(Refiner):
-    """The refiner with learned halting: it predicts with a mixture over its steps.
+    """The refiner, with a learned probability of stopping after each step.
+
+    It predicts Σ_t q(t) softmax(readout(z_t)), where q(t) is the chance of stopping at step t. The
+    loss adds β KL(q ‖ a geometric prior). At step t it answers as if t were the last step allowed.
 
     The adaptive refiner of "Why the Brain Consolidates", Appendix B.2, after "PonderNet: Learning
-    to Ponder". At step t it answers as if t were the last step allowed.
+    to Ponder".
     """
 
     prior: Annotated[float, Field(gt=0, lt=1)] = 0.3  # λ, the geometric prior's rate of halting

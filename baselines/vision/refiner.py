@@ -25,7 +25,10 @@ class Step(nn.Module):
 
 @dataclass
 class Refiner(VisionMethod):
-    """Refines a stored trace step by step, trained on B through the frozen readout.
+    """Applies a small residual network to a trace several times, before it is classified.
+
+    Each step is z ← z + tanh(γ) f(z). The classifier, which has learned from part A of the training
+    data, stays frozen. γ and f learn on part B to lower its cross-entropy after the last step.
 
     The fixed refiner of "Why the Brain Consolidates", Appendix B.2 and Eq. 15.
     """
@@ -33,11 +36,11 @@ class Refiner(VisionMethod):
     labels = "all"
     ablation = "online"
 
-    steps: Annotated[int, Field(ge=1, le=64)] = 3  # T
+    steps: Annotated[int, Field(ge=1, le=64)] = 3  # T, the number of steps
     hidden: PositiveInt = 256  # the width of f
     noise: NonNegativeFloat = 0.05  # the SD of the noise on z₀ in training
     contraction: NonNegativeFloat = 0.0  # λ, the penalty on the size of a step
-    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.05  # of the labels
+    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.05  # label smoothing
     epochs: PositiveInt = 20
     lr: PositiveFloat = 5e-4
 

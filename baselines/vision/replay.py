@@ -10,21 +10,24 @@ from consolibench.vision import Labelled, Langevin, Memory, Recall, VisionMethod
 
 @dataclass
 class Replay(VisionMethod):
-    """Trains the readout on slept traces: each is decoded to a dream, and inferred again from it.
+    """Decodes each training trace to an image, infers it again, and trains the classifier on that.
 
-    From "Why the Brain Consolidates", sections 3.2 and 3.3. It predicts from the waking trace at
-    every step, as the authors' code does; the traces that it returns show what sleep does.
+    The paper calls this sleep. Each step is z ← z − η ∇(‖Dec(z) − x‖² + β‖z‖²) + σ N(0, I), where x
+    is the decoded image. A test trace is classified as it was stored, as in the authors' code; the
+    traces that `recall` returns only show what sleep does.
+
+    From "Why the Brain Consolidates", sections 3.2 and 3.3.
     """
 
     needs = "autoencoder"
     ablation = "noise"
 
-    steps: Annotated[int, Field(ge=1, le=64)] = 10  # T
+    steps: Annotated[int, Field(ge=1, le=64)] = 10  # T, the number of steps
     prior: NonNegativeFloat = 0.1  # β, which pulls a trace toward 0
-    step_size: PositiveFloat = 0.1  # η
-    noise: NonNegativeFloat = 0.05  # σ
+    step_size: PositiveFloat = 0.1  # η, the size of a step
+    noise: NonNegativeFloat = 0.05  # σ, the SD of each step's noise
     energy: Literal["sum", "mean"] = "sum"  # the paper's Eq. 16, or the mean of the authors' code
-    fresh: bool = False  # sleep again in every epoch, as that code does
+    fresh: bool = False  # sleep again in every epoch, as the authors' code does
 
     def fit(self, memory: Memory) -> None:
         self.inference = Langevin(self.prior, self.steps, self.step_size, self.noise, self.energy)

@@ -11,7 +11,10 @@ from consolibench.vision import Memory, Recall, VisionMethod
 
 @dataclass
 class Vib(VisionMethod):
-    """The readout behind a variational information bottleneck: a single-pass regulariser.
+    """Trains the classifier behind a variational information bottleneck, with no consolidation.
+
+    A trace z gives a Gaussian q(u|z). In training the classifier reads a sample u, and the loss
+    adds β KL(q(u|z) ‖ N(0, I)). At test it reads the mean.
 
     From "Deep Variational Information Bottleneck". Extended Data Figure 1 of "Why the Brain
     Consolidates" sweeps beta from 1e-4 to 4.
@@ -20,7 +23,7 @@ class Vib(VisionMethod):
     ablation: ClassVar[str | None] = "online"
 
     beta: NonNegativeFloat = 1e-3  # the weight of KL(q(u|z) ‖ N(0, I))
-    labels: Literal["A", "all"] = "A"  # whose labels it learns from
+    labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
 
     def fit(self, memory: Memory) -> None:
         d = memory.latent

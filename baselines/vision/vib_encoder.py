@@ -10,10 +10,11 @@ from consolibench.vision import Memory, Recall
 
 @dataclass
 class VibEncoder(Vib):
-    """`vib` in place of the encoder's bottleneck, trained end to end on the images.
+    """Trains the encoder and the classifier together on images, with the bottleneck of `vib`.
 
-    The online baseline of Extended Data Figure 1 of "Why the Brain Consolidates". Its convolutions
-    start from the autoencoder's.
+    The bottleneck replaces the encoder's last layer, and the convolutions start from the
+    autoencoder's. This is the online baseline of Extended Data Figure 1 of "Why the Brain
+    Consolidates".
     """
 
     needs = "pixels"

@@ -87,7 +87,7 @@ def test_listing_and_showing_run_none_of_it_and_outlast_a_broken_one(bench, fold
     card(folder, CLEAN)
     (scaffold("broken", "vision") / "method.py").write_text("def (")
     listed = bench("list methods")
-    assert "classes apart. (submitted)" in listed.stdout
+    assert "likely belongs to. (submitted)" in listed.stdout
     assert "Skipped the submission broken" in listed.stderr
     assert "A. Author" in bench("show mine").stdout
     bench("leaderboard")

@@ -49,8 +49,8 @@ def test_each_fault_is_found_alone_and_has_its_fix(write_method, write):
         ({"recall": "p = p[:, 1:]"}, "keeps the contract", "the shape"),
         ({"recall": "p = p.squeeze()"}, "keeps the contract", "not (1, 10)"),
         ({"recall": "p = p / 0"}, "keeps the contract", "NaN or infinity"),
-        ({"fit": "memory.a.traces.mul_(2)"}, "leaves what it is lent", "memory.a.traces"),
-        ({"fit": "self.readout[1].bias += 1"}, "leaves what it is lent", "memory.readout"),
+        ({"fit": "memory.a.traces.mul_(2)"}, "does not modify its inputs", "memory.a.traces"),
+        ({"fit": "self.readout[1].bias += 1"}, "does not modify its inputs", "memory.readout"),
         ({"fit": "torch.seed(); self.readout = memory.new_readout().eval()"}, "repeats", "seeds"),
         ({"recall": "p = (p - p.mean(0)).softmax(-1)"}, "ignores its batch", "in fit"),
     ]

@@ -62,7 +62,8 @@ def given(
     Raises:
         UsageError: If the arguments do not name one setting of one task, or a stage fails.
     """
-    family = load_family((found := lookup.find_task(str(task))).family)
+    found = lookup.find_task(str(task))
+    family = load_family(found.family)
     if method is None:
         for name in (name for name in params or {} if not name.startswith(TASK_PREFIX)):
             raise UsageError(

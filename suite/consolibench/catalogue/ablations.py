@@ -27,7 +27,7 @@ def with_ablations(requests: Sequence[Request]) -> list[Request]:
 
 
 def asked_for(records: Sequence[Record], requests: Sequence[Request], out: Path) -> list[Record]:
-    """Return the records of the `requests` themselves, without those that only ablate them."""
+    """Return the records of the `requests` themselves, without those of the added ablations."""
     asked = {
         digest([request.task.name, request.method.name, request.params, seed])
         for request in Names(out).give(requests)
@@ -39,7 +39,8 @@ def asked_for(records: Sequence[Record], requests: Sequence[Request], out: Path)
 def own_ablation(method: MethodSpec, params: Params) -> tuple[MethodSpec, Params] | None:
     """Return the method and the parameters of a setting's own ablation, if it has one."""
     declared = declarations(method, params)
-    if isinstance(switches := declared.pop("ablation"), dict):
+    switches = declared.pop("ablation")
+    if isinstance(switches, dict):
         return method, params | switches
     if beside := lookup.ablation_beside(method):
         given = declared | params  # so that it has the same labels, if it has a field for them

@@ -58,9 +58,10 @@ class Card(Schema):
 
 def read_card(folder: Path) -> Card:
     """Read and validate the card in a submission's folder."""
-    content = {}
-    for key, value in read_yaml(path := folder / CARD).items():
-        if (name := _SPELLINGS.get(key.lower(), key.lower())) in content:
+    path, content = folder / CARD, {}
+    for key, value in read_yaml(path).items():
+        name = _SPELLINGS.get(key.lower(), key.lower())
+        if name in content:
             raise UsageError(f"{path} gives {name} twice; keep one.")
         content[name] = value
     try:

@@ -111,8 +111,9 @@ def find_any(reference: str) -> list[Task | MethodSpec]:
         return [bundled_task(name)]
     if families := baseline_families(name):
         return [bundled_method(name, family) for family in families]
-    if folder := (submitted := submission_folders()).get(name):
-        return [read_method_file(str(folder))]
+    submitted = submission_folders()
+    if name in submitted:
+        return [read_method_file(str(submitted[name]))]
     methods = (method for family in FAMILIES for method in method_files(family))
     raise unknown("task or method", reference, {*task_files(), *methods, *submitted})
 

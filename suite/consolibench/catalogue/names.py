@@ -2,7 +2,7 @@
 
 A method or a task is known by its file, but records hold only names, since they may be published.
 So a folder of runs keeps a note for each name, with the file that has it. The first file to be run
-gets the name that it asks for, and a namesake gets another: `idea-b/mine.py` becomes `idea-b-mine`.
+gets the name that it asks for, and the next gets another: `idea-b/mine.py` becomes `idea-b-mine`.
 """
 
 import itertools
@@ -175,7 +175,7 @@ class Names:
         self.save()
 
     def _method_name(self, method: MethodSpec) -> tuple[Name, Note | None]:
-        """Return a user's method's name, and its note, unless it only borrows the name."""
+        """Return the name of a user's method, with its note if the method owns that name."""
         wanted, home = Name(method.family, method.name), Path(method.script or method.path)
         if home.is_relative_to(self.out) and home.parent.name == SOURCE:
             return Name(method.family, home.parents[2].name), None  # the copy that a run keeps

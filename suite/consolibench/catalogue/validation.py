@@ -10,7 +10,7 @@ from consolibench.family.registry import load_family
 
 
 def validation_requests(requests: Sequence[Request]) -> list[Request]:
-    """Return a request for the validation seeds of each setting that has rivals in `requests`."""
+    """Return a request for the validation seeds of each setting that is part of a sweep."""
     settings = Counter(map(_sweep_key, requests))
     further = []
     for request in requests:

@@ -146,7 +146,8 @@ def sized_network(
     side = _LEAST_SIDE if is_traces else max(shrunk_shape(stream.shape, side)[1:])
     while side > _LEAST_SIDE and widest(side) < min(hidden, sizes(side, 1)[0] / _INPUTS_PER_UNIT):
         side -= 1
-    if not (width := widest(side)):
+    width = widest(side)
+    if not width:
         raise CannotFitError(f"its smallest network takes {needed(side, 1):,} bytes")
 
     known = torch.zeros(1, *stream.shape) if examples is None else examples
@@ -155,7 +156,8 @@ def sized_network(
     for number, (inputs, outputs) in enumerate(pairwise(sizes(side, width))):
         if number:
             network.append(nn.ReLU())
-        network.append(linear := nn.Linear(inputs, outputs))
+        linear = nn.Linear(inputs, outputs)
         nn.init.xavier_uniform_(linear.weight)
         nn.init.zeros_(linear.bias)
+        network.append(linear)
     return network

@@ -75,6 +75,7 @@ def describe_invalid(error: "ValidationError") -> str:
         return fault["msg"].removeprefix("Value error, ")
     clause = fault["msg"].partition(", unable to parse")[0].partition(" or instance of")[0]
     clause = clause.removeprefix("Input ").removeprefix("String ")
-    if isinstance(given := fault["input"], str | int | float):
+    given = fault["input"]
+    if isinstance(given, str | int | float):
         clause += f", not {given!r:.60}"
     return f"{where} {clause}".strip()

@@ -62,7 +62,7 @@ def part(start: float, end: float) -> Iterator[None]:
 
 @contextmanager
 def unheard() -> Iterator[None]:
-    """Keep the events of the block from the listeners outside it."""
+    """Hide the block's events from the listeners that were added before it."""
     outer, _listeners[:] = _listeners[:], []
     try:
         yield

@@ -29,7 +29,7 @@ def run(family: Family, setup: object, learner: Learner) -> dict[int, Outcome]:
     second = harness(setup, learner)
     faults: dict[str, str | None] = {CONTRACT: None}
     if not family.forgets_on_reset:
-        faults["leaves what it is lent"] = watched.fault
+        faults["does not modify its inputs"] = watched.fault
     if all(first[s].scores.without_times() == second[s].scores.without_times() for s in first):
         faults["repeats"] = None
         faults["ignores its batch"] = family.batch_check()(setup, learner, first)

@@ -131,7 +131,8 @@ class MlflowStore:
         """Return the runs of an experiment, or of all."""
         everywhere = (each.experiment_id for each in self._client.search_experiments(view))
         experiments = [experiment] if experiment else list(everywhere)
-        runs = list(page := self._client.search_runs(experiments, run_view_type=view))
+        page = self._client.search_runs(experiments, run_view_type=view)
+        runs = list(page)
         while page.token:
             page = self._client.search_runs(experiments, run_view_type=view, page_token=page.token)
             runs += page

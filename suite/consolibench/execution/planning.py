@@ -147,9 +147,9 @@ class Graph:
 
     def finish(self, index: int, result: WorkResult) -> WorkResult:
         """Note that an item has ended. Return its result, or that of a failed stage it needs."""
-        cause = self.failed_need(index)
-        if isinstance(stage := self.items[index], Stage) and not is_complete(stage.entry):
-            failure = replace(result, error=f"{stage.title} failed: {result.error}")
+        item, cause = self.items[index], self.failed_need(index)
+        if isinstance(item, Stage) and not is_complete(item.entry):
+            failure = replace(result, error=f"{item.title} failed: {result.error}")
             self._failed_stages[index] = cause or failure
         return cause or result
 

@@ -109,9 +109,10 @@ def execute(
             with closing(work):
                 for index, result in work:
                     listener.finished(index)
-                    if isinstance(assignment := graph.items[index], Assignment):
-                        for run in assignment.wanted:
-                            plan.records[run.id] = _record(run, result, assignment)
+                    item = graph.items[index]
+                    if isinstance(item, Assignment):
+                        for run in item.wanted:
+                            plan.records[run.id] = _record(run, result, item)
                         mirror_soon()
     return [plan.records[run] for run in plan.runs]
 

@@ -79,7 +79,8 @@ def schedule(
                 if len(running) > 1 and memory.is_short():
                     put_back_the_latest()
             for future in done:
-                ended.add(index := running.pop(future))
+                index = running.pop(future)
+                ended.add(index)
                 yield index, graph.finish(index, future.result())
 
 

@@ -38,8 +38,15 @@ _LONGEST_PAUSE_SECONDS = 30
 # submitit asks for a warning 90 seconds before the time limit, and Slurm may be a minute early.
 _WARNING_SECONDS = 160
 _ENDED = {
-    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
-    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
 }
 
 
@@ -93,7 +100,8 @@ def dispatch(
     log.info(
         "You can leave now: the same command collects the results, and `scancel --me --name=%s` "
         "stops the jobs. Their logs are in %s.",
-        *(JOB_NAME, folder / "logs"),
+        JOB_NAME,
+        folder / "logs",
     )
     listener.planned(len(tasks))
     for index, state in _wait_for(jobs):
@@ -144,7 +152,7 @@ class _ArrayTask:
         return self.result_file.with_suffix(".job")
 
     def result(self, job: str, state: str) -> WorkResult:
-        """Read the result of a job that has ended. If it was cut short, blame its Slurm state."""
+        """Read the result of a job that has ended. If it was cut short, its state says why."""
         try:
             result = WorkResult(**json.loads(self.result_file.read_bytes()))
         except (OSError, ValueError):

@@ -24,10 +24,10 @@ class Labelling:
     def require_enough(self, labels: Indices, where: str) -> None:
         """Refuse to take more examples than the smallest class has among `labels`."""
         counts = np.bincount(labels, minlength=self.classes)
-        if self.examples and self.examples > (fewest := counts.min()):
+        if self.examples and self.examples > counts.min():
             raise UsageError(
-                f"Class {counts.argmin()} has {fewest:,} training examples in {where}, not "
-                f"{self.examples:,}; set task.examples to at most that, or to none for all."
+                f"Class {counts.argmin()} has {counts.min():,} training examples in {where}, "
+                f"not {self.examples:,}; set task.examples to at most that, or to none for all."
             )
 
     def apply(self, labels: Indices) -> tuple[Indices | slice, Indices, Partition]:

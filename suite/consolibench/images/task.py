@@ -81,7 +81,8 @@ class EncoderParams(Schema):
     def _sets_only_what_is_used(self) -> Self:
         """Reject the options that the encoder, or the way of making traces, has no use for."""
         for name in ("latent", "traces") if self.is_pretrained else ("image_size",):
-            if getattr(self, name) != (default := type(self).model_fields[name].default):
+            default = type(self).model_fields[name].default
+            if getattr(self, name) != default:
                 kind = "an autoencoder" if self.is_pretrained else "a pretrained encoder"
                 raise ValueError(
                     f"task.{name} has an effect only with {kind}; set it to {format_value(default)}"

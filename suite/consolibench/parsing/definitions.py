@@ -283,7 +283,8 @@ def _bound_names(node: ast.ClassDef) -> set[str]:
     """Return the names that a class's body gives a value."""
     names, pending = set[str](), list[ast.AST](node.body)
     while pending:
-        match part := pending.pop():
+        part = pending.pop()
+        match part:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 names.add(part.name)
             case ast.alias():

@@ -35,7 +35,8 @@ def private_folders() -> list[Path]:
     command = [sys.executable, "-P", "-c", "import json, sys; print(json.dumps(sys.path))"]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
     shared = {Path(folder).resolve() for folder in json.loads(printed.splitlines()[-1])}
-    return [folder for entry in sys.path if (folder := Path(entry).resolve()) not in shared]
+    ours = (Path(entry).resolve() for entry in sys.path)
+    return [folder for folder in ours if folder not in shared]
 
 
 def is_importable(text: Text, namespace: Namespace) -> bool:

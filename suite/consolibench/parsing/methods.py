@@ -59,7 +59,8 @@ def read_method(path: Path, name: str) -> MethodSpec:
     """Read the one method that a file defines, and give it `name`. None of the file is run."""
     source = gather(path)
     nodes = source.files[ENTRY].outline.classes
-    methods = {n: found for n in nodes if (found := _resolve(source, f"{ENTRY}.{n}")).family}
+    classes = {n: _resolve(source, f"{ENTRY}.{n}") for n in nodes}
+    methods = {n: found for n, found in classes.items() if found.family}
     bases = {base for method in methods.values() for base in list(method.bodies)[:-1]}
     leaves = [n for n in methods if f"{ENTRY}.{n}" not in bases]
     if not leaves:

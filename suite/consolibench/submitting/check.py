@@ -66,7 +66,7 @@ def check_methods(
 
 
 def _with_file_ablation(method: MethodSpec) -> list[MethodSpec]:
-    """Return the method, and the one beside it that is its ablation: that is published too."""
+    """Return the method, and its ablation if that is another file, which is published with it."""
     return [method, *filter(None, [lookup.ablation_beside(method)])]
 
 
@@ -80,10 +80,12 @@ def _check_files(method: MethodSpec) -> dict[str, str]:
     except UsageError as error:
         fixes["can be reviewed"] = str(error)
     methods = _with_file_ablation(method)
-    if unlisted := ", ".join({name: None for m in methods for name in _unlisted_packages(m, card)}):
+    unlisted = ", ".join(dict.fromkeys(n for m in methods for n in _unlisted_packages(m, card)))
+    if unlisted:
         fix = f"A container has no {unlisted}; add it to the requirements in {CARD}."
         fixes["lists what it imports"] = fix
-    if private := ", ".join({name: None for m in methods for name in _private_imports(m)}):
+    private = ", ".join(dict.fromkeys(n for m in methods for n in _private_imports(m)))
+    if private:
         package = f"consolibench.{method.family}"
         fix = f"{private} may change in any release; import from {package} alone."
         fixes["imports public names"] = fix

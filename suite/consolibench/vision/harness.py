@@ -57,10 +57,10 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     trained = rows or (history["readout"] if _is_the_readout(answers["test"], setup, data) else [])
     diagnostics = running_gap(trained, scores.metrics["test_accuracy"]) | scores.diagnostics
     files = {HISTORY: json.dumps(history).encode()}
-    if len(traces := answers["test"].traces) > 1:
-        files[NORMS] = (
-            Norms.from_norms(traces[[0, -1]].norm(dim=-1).numpy()).model_dump_json().encode()
-        )
+    traces = answers["test"].traces
+    if len(traces) > 1:
+        norms = Norms.from_norms(traces[[0, -1]].norm(dim=-1).numpy())
+        files[NORMS] = norms.model_dump_json().encode()
         if reconstruction:
             files[DREAMS] = _dreams_file(answers["shifted"].traces, reconstruction)
     if setup.save_traces:

@@ -83,8 +83,9 @@ def recall_all(
 
     answers, first, first_kept = {}, 0, 0
     for name, mask in zip(splits, is_kept, strict=True):
-        all_rows = slice(first, first := first + len(mask))
-        kept_rows = slice(first_kept, first_kept := first_kept + int(mask.sum()))
+        all_rows = slice(first, first + len(mask))
+        kept_rows = slice(first_kept, first_kept + int(mask.sum()))
+        first, first_kept = all_rows.stop, kept_rows.stop
         answers[name] = Answers(
             found.predicted[:, all_rows],
             found.predicted[:, all_rows] == labels[all_rows],

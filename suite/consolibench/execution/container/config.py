@@ -61,11 +61,19 @@ class ContainerConfig:
                 f"{with_colon[0]} has a colon in it; set BENCH_CACHE to a plainer path."
             )
         options = [
-            *("--rm", f"--name={name}", f"--label={LABEL}", "--pull=never"),
+            "--rm",
+            f"--name={name}",
+            f"--label={LABEL}",
+            "--pull=never",
             "--log-driver=none",  # any other would copy every reply to the disk
-            *("--network=none", "--read-only", "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777"),
-            *("--user=65534:65534", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
-            *(f"--memory={limits.memory_bytes}", f"--memory-swap={limits.memory_bytes}"),
+            "--network=none",
+            "--read-only",
+            "--tmpfs=/tmp:rw,exec,nosuid,nodev,mode=1777",
+            "--user=65534:65534",
+            "--cap-drop=ALL",
+            "--security-opt=no-new-privileges",
+            f"--memory={limits.memory_bytes}",
+            f"--memory-swap={limits.memory_bytes}",
             f"--pids-limit={MAX_PROCESSES}",
             *(f"--env={spelt}=" for proxy in _PROXIES for spelt in (proxy, proxy.upper())),
             *(f"--volume={path}:{path}:ro,z" for path in shared_folders),

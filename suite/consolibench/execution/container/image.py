@@ -49,7 +49,8 @@ def prepare_image(
                 "docker-buildx-plugin), or use Podman."
             )
         log.info("Building the image %s. The first takes a few minutes.", tag)
-        if cause := _build(engine, tag, base, context, wheels, output := logs / f"{key}.log"):
+        output = logs / f"{key}.log"
+        if cause := _build(engine, tag, base, context, wheels, output):
             card = "the card's requirements and " if requirements else ""
             raise UsageError(
                 f"The image does not build ({printable(cause):.200}); check {card}the connection, "
@@ -113,7 +114,8 @@ def _build(
         for name, text in context.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text, "utf-8")
-        (empty := Path(folder, "wheels")).mkdir()
+        empty = Path(folder, "wheels")
+        empty.mkdir()
         options = [
             f"--tag={tag}",
             f"--build-arg=BASE={base}",

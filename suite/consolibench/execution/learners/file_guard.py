@@ -1,4 +1,6 @@
-"""Stops a method outside a container from carrying state from night to night in files.
+"""Stops a method outside a container from keeping state in files, where no budget counts it.
+
+A *night* is the time between two calls of `reset`, as in one step of a continual task.
 
 An audit hook sees each file that the method opens. A file that it writes gets a *mark* in the
 cache, and only the night that wrote it may read it. Marks outlive the run, so a later run cannot
@@ -157,7 +159,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_a_librarys_own(name: str) -> bool:
-    """Return whether the file that is being opened is a library's cache, or its like.
+    """Return whether the file that is being opened is a library's own, such as its cache.
 
     It is if the method did not give the library that path, and the path contains "cache" or the
     library's name, as those of `torch.compile`, matplotlib and MLflow do.

@@ -68,9 +68,9 @@ class Dataset:
         """Say how this copy differs from the one in the task file, or return None."""
         if isinstance(data, Own):
             return None
-        if data.rows and (rows := self.rows) != data.rows:
+        if data.rows and self.rows != data.rows:
             return (
-                f"{rows.train:,} + {rows.test:,} images, "
+                f"{self.rows.train:,} + {self.rows.test:,} images, "
                 f"not {data.rows.train:,} + {data.rows.test:,}"
             )
         if data.fingerprint not in (None, self.fingerprint):

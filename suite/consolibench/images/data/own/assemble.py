@@ -49,7 +49,8 @@ def read_own(data: Own, main: FileSet, test: FileSet | None) -> dict[str, Split]
     rows = distinct_rows(inputs, classes, is_test.tolist(), root)
     inputs, is_test = inputs[rows], is_test[rows]
     whole = Split(inputs, number_classes([classes[row] for row in rows], is_test, root))
-    if is_held_out := not is_test.any():
+    is_held_out = not is_test.any()
+    if is_held_out:
         is_test = _hold_out_of_each_class(whole, data.test_share)
     masks = {"train": ~is_test, "test": is_test}
     splits = {name: Split(inputs[mask], whole.labels[mask]) for name, mask in masks.items()}
@@ -71,7 +72,8 @@ def _read_all_parts(data: Own, main: FileSet, test: FileSet | None) -> list[Part
         parts += [
             part._replace(splits=["test"] * len(part.labels)) for part in _read_parts(test, data)
         ]
-    if not (parts := [part for part in parts if len(part.labels)]):
+    parts = [part for part in parts if len(part.labels)]
+    if not parts:
         raise UsageError(f"{main.root} holds no examples; check the path under `data:`.")
     return sorted(parts, key=lambda part: {None, "train"}.isdisjoint(part.splits))
 

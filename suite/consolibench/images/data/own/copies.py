@@ -21,10 +21,11 @@ from consolibench.images.data.schemas import MIN_ROWS
 def distinct_rows(
     inputs: NDArray[Any], classes: Sequence[str], is_test: Sequence[bool], root: Path
 ) -> list[int]:
-    """Return one row for each different input, in the files' order. The test has the first claim.
+    """Return one row for each different input, in the files' order.
 
-    Where the copies of an input differ in their class, the input's hash draws one of them. So a
-    class is kept as often as it was given, whatever the order of the rows.
+    An input that is in both splits stays in the test split. Where the copies of an input differ in
+    their class, the input's hash draws one of them. So a class is kept as often as it was given,
+    whatever the order of the rows.
     """
     hashes = [hashlib.sha256(row.tobytes()).digest() for row in inputs]
     rows = training_rows(hashes, is_test, root, "examples are in the test split too")

@@ -14,8 +14,19 @@ MAX_FILES = 2_000_000
 MAX_DEPTH = 10
 
 PICTURES = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
-    *(".ppm", ".pgm", ".pbm"),
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".ppm",
+    ".pgm",
+    ".pbm",
 )
 # If a folder holds several of these kinds of file, the first kind is the data.
 _KINDS_OF_IMAGES = ((".parquet",), (".npz",), PICTURES)

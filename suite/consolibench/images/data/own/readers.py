@@ -46,7 +46,8 @@ def read_folders(found: FileSet, data: OwnImages) -> Iterator[Part]:
     loose = []
     for path, folders in paths.items():
         split = split_in_name(folders[0]) if is_split and folders else None
-        if (inside := folders[1:] if is_split else folders) and (split or not is_split):
+        inside = folders[1:] if is_split else folders
+        if inside and (split or not is_split):
             by_split[split][path] = inside
         else:
             loose.append(path.relative_to(found.root))

@@ -52,7 +52,8 @@ def _read_table(path: Path, file: TextIO, data: OwnTraces) -> Part:
     rows = ((number, cells) for number, cells in lines if any(cells) and cells != header)
     head = list(islice(rows, _SAMPLE_ROWS))
     label = header.index(find_label(header, data) or "")
-    split = header.index(name) if (name := find_split(header)) else None
+    split_name = find_split(header)
+    split = header.index(split_name) if split_name else None
     others = {i: name for i, name in enumerate(header) if i not in (label, split)}
     features = _choose_features(others, [cells for _, cells in head], path, data)
     if not head:
@@ -76,7 +77,8 @@ def _read_table(path: Path, file: TextIO, data: OwnTraces) -> Part:
                 f"{where} has {cells[i]!r:.40} under {header[i]}, which is no finite number; "
                 "correct it, or list the column as `ignore:` under `data:`."
             )
-        if len(marks := marks | {mark for mark in ".," if mark in "".join(texts)}) > 1:
+        marks |= {mark for mark in ".," if mark in "".join(texts)}
+        if len(marks) > 1:
             raise UsageError(
                 f"{where} has a decimal point or comma where the file has used the other; "
                 "save the numbers with one of them, and without thousands separators."
@@ -134,7 +136,8 @@ def _find_header(path: Path, file: TextIO, data: OwnTraces) -> tuple[int, str, l
             text = line.lstrip("#").rstrip("\r\n")
             (row,) = csv.reader([text], delimiter=separator, skipinitialspace=True)
             cells = [cell.strip() for cell in row]
-            if len(filled := [*filter(None, cells)]) > 2 * MAX_LATENT:
+            filled = [cell for cell in cells if cell]
+            if len(filled) > 2 * MAX_LATENT:
                 check_latent([len(filled) - 1], path)
             if len(filled) > 2 and find_label(cells, data):
                 return number, separator, cells
