@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from consolibench.board.invocation import Invocation
 from consolibench.board.leaderboard import build_leaderboard
-from consolibench.board.missing import Invocation
 from consolibench.board.render.formats import as_markdown
 from consolibench.board.render.view import View
 from consolibench.core.workspace import Workspace
@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as no_runs:
     board = View().shown(build_leaderboard([], "standard", Workspace.locate(no_runs)))
 scores = {
     table.title if table.summary_tasks else table.title.replace(", standard", ""): {
-        row.entry.label: round(row.score.mean, 6) for row in table.rows if row.score
+        row.label: round(row.score.mean, 6) for row in table.rows if row.score
     }
     for table in board.tables
 }

@@ -1,6 +1,7 @@
 """Which entry is a row's ablation, and which its control. The records are made up."""
 
 import json
+import shutil
 
 import pytest
 
@@ -113,3 +114,36 @@ def test_compare_never_takes_a_settings_ablation_for_the_setting(invent, bench):
         invent("mine", *GOOD, val=val, params={"lr": lr, "dreams": dreams}, declarations=SWITCHED)
     (found,) = json.loads(bench("compare --json", "mine lr=2", "dropout").stdout)
     assert found["a"]["params"] == {"lr": 2, "dreams": 9}
+
+
+PLAIN = {"labels": "A", "needs": "traces", "role": "control", "ablation": None}
+
+
+def test_a_users_plain_learner_becomes_the_control_if_it_wins_on_validation(invent, mine):
+    invent("probe", *GOOD, val=0.7, declarations=PLAIN)
+    assert control() == (None, None)  # alone, it could be as weak as its author likes
+    invent("online-tuned", *POOR, val=0.6)
+    assert control() == ("probe", -0.2)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"val": 0.6},
+        {"seeds": 4},
+        {"batch_dependent": True},
+        {"declarations": PLAIN | {"labels": "all"}},
+        {"declarations": PLAIN | {"needs": "pixels"}},
+        {"is_self_reported": True},
+    ],
+    ids=str,
+)
+def test_a_users_plain_learner_cannot_weaken_the_control(invent, workspace, fields):
+    fields = {"val": 0.9, "declarations": PLAIN, **fields}
+    is_self_reported = fields.pop("is_self_reported", False)
+    invent("probe", *[POOR[0]] * fields.pop("seeds", 10), **fields)
+    if is_self_reported:
+        shutil.move(workspace.out, "results")
+    invent("mine", *FAIR)
+    invent("online-tuned", *GOOD, val=0.6)
+    assert control() == ("online-tuned", -0.2)

@@ -134,7 +134,7 @@ def test_the_episodic_summary_shows_the_real_control_and_only_methods_that_fit(
 ):
     monkeypatch.setenv("BENCH_RESULTS", str(bundled("results")))
     whole = build_leaderboard(["episodic"], "standard", workspace).tables[0]
-    shown = {row.entry.label: row for row in whole.shown().rows}
+    shown = {row.label: row for row in whole.shown().rows}
     assert [label for label, row in shown.items() if row.remark == "control"] == [
         "logistic / gru-tuned"
     ]

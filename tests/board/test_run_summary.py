@@ -9,7 +9,7 @@ def test_a_summary_adds_a_published_ablation_and_lists_what_is_missing(invent, w
     invent("vib", [1, 0], [0, 0])
     shutil.move(workspace.out, "results")
     (table,) = summarise_run(invent("refiner", [1, 1], [1, 0]), workspace)
-    assert [(r.entry.label, r.remark) for r in table.rows] == [
+    assert [(r.label, r.remark) for r in table.rows] == [
         ("refiner", ""),
         ("online labels=all", "ablation"),
     ]
@@ -23,7 +23,7 @@ def test_after_a_sweep_only_the_setting_that_validation_chose_shows_its_test(inv
 
     def rows(**options):
         (table,) = summarise_run(sweep, workspace, **options)
-        return {row.entry.first.params["p"]: (row.chosen, row.test_hidden) for row in table.rows}
+        return {row.first.params["p"]: (row.chosen, row.test_hidden) for row in table.rows}
 
     assert rows() == {0.2: (False, True), 0.5: (False, True), 0.3: (True, False)}
     assert rows(show_test=True) == {0.2: (False, False), 0.5: (False, False), 0.3: (True, False)}

@@ -123,8 +123,8 @@ def test_a_whole_board_gives_the_evidence_that_reading_the_runs_does(invent, wor
     invent("refiner", [1], **sweep)
     invent("refiner", [1], **sweep, provenance={"method_code": "older"})
     invent("online", [1], **sweep, provenance={"method_code": "older", "model": "another"})
-    evidence = Evidence.among("standard", build_leaderboard([], "standard", workspace).entries)
-    assert [[entry.label for entry in table] for table in evidence.tables] == [["refiner"]]
+    evidence = Evidence.among("standard", build_leaderboard([], "standard", workspace).results)
+    assert [[entry.label for entry in each.entries] for each in evidence.results] == [["refiner"]]
     assert evidence == Evidence.gather("standard", workspace)
 
 

@@ -13,6 +13,7 @@ import consolibench
 from consolibench.board.load import StoredRun
 from consolibench.catalogue import lookup
 from consolibench.execution.planning import make_plan
+from consolibench.records.entries import format_value
 from consolibench.records.record import Items, Record
 from consolibench.records.store import RunStore
 from consolibench.submitting.discrepancies import compare_with_submitted
@@ -61,7 +62,7 @@ def test_validation_chooses_the_control_at_each_budget(board, bench):
     assert [part["mean"] for part in control["parts"].values()] == pytest.approx([0.5, 0.7, 0.8])
     assert control["method"] == "control"
     text = " ".join(bench("leaderboard --task split-digits").stdout.split())
-    assert "at each budget: slda at 2048; gdumb at 4096, 8192." in text
+    assert "at each budget: slda at 2 KiB; gdumb at 4 KiB, 8 KiB." in text
 
 
 def test_one_learner_that_wins_every_budget_is_the_control_itself(made_up):
@@ -77,7 +78,7 @@ def test_a_declined_budget_is_lacked_and_not_asked_for(board, bench):
     gdumb = rows()["gdumb"]
     assert (gdumb["lacks"], gdumb["cannot_fit"], gdumb["rank"]) == ([2048], [2048], None)
     text = " ".join(bench("leaderboard --task split-digits").stdout.split())
-    assert "gdumb cannot fit budget 2048." in text
+    assert "gdumb cannot fit budget 2 KiB." in text
     assert "--method gdumb" not in text
 
 
@@ -102,7 +103,8 @@ def test_a_setting_that_is_the_control_at_one_budget_is_drawn(made_up, bench, fi
         bench(f"plot --task split-digits --figure {figure} --output f.png", *options)
         return {row["method"] for row in csv.DictReader(Path("f.csv").read_text().splitlines())}
 
-    assert drawn() == {"gist", "gdumb", "gdumb bits=8"}
+    usual = format_value(lookup.bundled_method("gdumb", "continual").defaults["bits"])
+    assert drawn() == {"gist", "gdumb", f"gdumb bits={usual}/{usual}/8"}
     assert drawn("--method", "gist") == {"gist"}
 
 
@@ -131,7 +133,7 @@ def test_a_new_method_is_submitted_verified_and_on_the_site(bench, engine, write
     rows = json.loads(bench("leaderboard --task few.yaml --format json").stdout)
     assert [(row["origin"], row["cannot_fit"]) for row in rows] == [("reproduced", [64])]
     bench("leaderboard --task few.yaml --format html")
-    assert "sleepy cannot fit budget 64." in Path("site/continual.html").read_text()
+    assert "sleepy cannot fit budget 64 B." in Path("site/continual.html").read_text()
 
 
 def test_a_method_that_declines_every_budget_is_named_and_can_be_removed(board, made_up, bench):

@@ -1,18 +1,20 @@
 """Reads results: the leaderboard as rows, and the leaderboard and the records as pandas frames."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from consolibench.api.arguments import (
     References,
     checked,
+    sweep_of,
 )
 from consolibench.board.leaderboard import build_leaderboard
 from consolibench.board.load import StoredRun, read_results
+from consolibench.board.select import require_protocol
 from consolibench.catalogue import lookup
 from consolibench.catalogue.names import Names
 from consolibench.catalogue.references import split_references
-from consolibench.core.errors import unknown
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import FAMILIES
 from consolibench.records.entries import entry_key
@@ -24,7 +26,11 @@ if TYPE_CHECKING:
 
 @checked
 def leaderboard(
-    task: References = (), *, protocol: str = "standard", out: str | Path = "runs"
+    task: References = (),
+    *,
+    protocol: str = "standard",
+    out: str | Path = "runs",
+    params: Mapping[str, object] | None = None,
 ) -> list[dict[str, Any]]:
     """Rank the methods in your runs and the published ones.
 
@@ -33,22 +39,27 @@ def leaderboard(
             default, all that have results.
         protocol: The protocol whose results are ranked.
         out: The folder of your runs.
+        params: Values of the tasks' parameters at which alone to rank, such as
+            `{"task.budget": "32KiB"}`.
 
     Returns:
         The rows that `bench leaderboard --format json` prints, table by table. In a row of an
         earlier task version or family revision, "outdated" gives the reason; otherwise it is None.
 
     Raises:
-        UsageError: If a task or the protocol is unknown.
+        UsageError: If a task or the protocol is unknown, or no results have the `params`.
     """
-    return build_leaderboard(
-        split_references(task), protocol.lower(), Workspace.locate(out)
-    ).as_data()
+    references, workspace = split_references(task), Workspace.locate(out)
+    return build_leaderboard(references, protocol.lower(), workspace, sweep_of(params)).as_data()
 
 
 @checked
 def leaderboard_frame(
-    task: References = (), *, protocol: str = "standard", out: str | Path = "runs"
+    task: References = (),
+    *,
+    protocol: str = "standard",
+    out: str | Path = "runs",
+    params: Mapping[str, object] | None = None,
 ) -> "pd.DataFrame":
     """Return the rows of `leaderboard` as a frame.
 
@@ -56,15 +67,16 @@ def leaderboard_frame(
         task: Tasks or families, as for `leaderboard`.
         protocol: The protocol whose results are ranked.
         out: The folder of your runs.
+        params: Values of the tasks' parameters, as for `leaderboard`.
 
     Returns:
         A row for each entry of each table. Nested fields become columns with dots in their names,
-        such as "score.mean", "vs_control.margin" and "params.steps".
+        such as "score.mean", "at.32 KiB.margin" and "params.steps".
 
     Raises:
-        UsageError: If a task or the protocol is unknown.
+        UsageError: If a task or the protocol is unknown, or no results have the `params`.
     """
-    return _frame(leaderboard(task, protocol=protocol, out=out))
+    return _frame(leaderboard(task, protocol=protocol, out=out, params=params))
 
 
 @checked
@@ -96,11 +108,7 @@ def records_frame(
     ]
     tasks = dict.fromkeys(named if named and not families else [*named, *known])
     runs = sorted(read_results(tasks, workspace, own_first=True), key=_order)
-    protocols = {
-        name for task in lookup.task_files() for name in lookup.bundled_task(task).protocols
-    }
-    if protocol.lower() not in (protocols := protocols | {run.record.protocol for run in runs}):
-        raise unknown("protocol", protocol, protocols)
+    require_protocol(protocol.lower(), runs)
     return _frame(
         [
             record.model_dump(mode="json", exclude={"items"})

@@ -1,167 +1,152 @@
-"""Turns the entries of one table into rows: chooses each method's setting, and scores it."""
+"""Builds rows: averages a method's chosen entries, and their ablations and controls."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from functools import cached_property
 
-from consolibench.board.comparators import (
-    Comparators,
-    best_on_validation,
-    comparator_name,
-)
-from consolibench.board.load import is_baseline
-from consolibench.board.missing import MissingRuns, changed_settings
-from consolibench.board.select import ranking_of
+from consolibench.board.choices import chosen_settings, every_setting
+from consolibench.board.comparators import Comparators
+from consolibench.board.labels import comparator_label
+from consolibench.board.load import ranking_of
+from consolibench.board.results import TaskResults
 from consolibench.board.tables import ABLATION, CONTROL, OTHER_CONTROL, Comparator, Row
 from consolibench.family.registry import load_family
+from consolibench.metrics.intervals import Estimate
 from consolibench.metrics.samples import Sample
 from consolibench.records.entries import (
     Entry,
-    entry_key,
+    format_settings,
     format_value,
     is_own_ablation,
     swept_value,
 )
-
-
-class _HasEntry(Protocol):
-    @property
-    def entry(self) -> Entry: ...
-
-
-T = TypeVar("T", bound=_HasEntry)
+from consolibench.records.means import Mean
 
 
 class RowBuilder:
-    """Builds rows, each with its ablation and its control from among a table's entries."""
+    """Builds the rows of one task's results or, given `summary_tasks`, of a mean over tasks."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries, self.comparators = entries, Comparators(entries)
-        self._current = [entry for entry in entries if entry.current]
-        self._samples: dict[int, tuple[Entry, Sample]] = {}
+    def __init__(self, *results: TaskResults, summary_tasks: Sequence[str] = ()) -> None:
+        self.entries = [entry for each in results for entry in each.entries]
+        self.comparators = Comparators(self.entries)
+        self._by_task = {each.first.task: each for each in results}
+        self._summary_tasks = summary_tasks
+        self._samples: dict[tuple[int, ...], tuple[Mean, Sample]] = {}
 
     def chosen_rows(self) -> list[Row]:
-        """Return a row for each method at its chosen setting, and for that setting's ablation."""
+        """Return a row for each method's chosen settings, its own ablation and its control.
+
+        A control has a row of its own if it is not the same method at each budget or on each task.
+        """
         rows = {}
-        for entry, count in chosen_settings(self.entries):
-            rows[entry_key(entry.first)] = replace(self.row(entry), settings_tried=count)
-            if (ablation := self.comparators.ablation(entry)) and is_own_ablation(ablation):
-                rows.setdefault(entry_key(ablation.first), self.row(ablation))
-            if (control := self.comparators.control(entry)) and control.joins_controls:
-                rows.setdefault(entry_key(control.first), self.row(control))
+        for parts, tried in chosen_settings(self.entries):
+            row = replace(self.row(parts), settings_tried=tried)
+            rows[row.mean.key] = row
+            ablations = list(filter(is_own_ablation, self.comparators.own_ablations(parts)))
+            if ablations:
+                rows.setdefault(self.mean(ablations).key, self.row(ablations))
+        for row in list(rows.values()):
+            control = row.comparators.get(CONTROL)
+            if control and control.mean.key not in rows:
+                rows[control.mean.key] = self.control_row(control.mean)
         return list(rows.values())
 
-    def row(self, entry: Entry) -> Row:
-        """Return the unranked row of an entry. It need not be one of the builder's own."""
-        first = entry.first
-        scored = {format_value(swept_value(p)): self._scores(p).mean() for p in entry.parts}
-        if entry.lacks:
-            (values,) = first.task_sweep.values()
-            parts = dict.fromkeys(map(format_value, values))
-            return Row(entry, None, parts=parts | scored, lacks=entry.lacks, remark="incomplete")
-        control = self.comparators.control(entry)
-        is_control = control is not None and entry_key(control.first) == entry_key(first)
-        found = {
-            ABLATION: self.comparators.ablation(entry),
-            CONTROL: None if is_control else control,
-        }
-        comparators = {
-            role: Comparator(
-                comparator_name(entry, other, role),
-                self._scores(other),
-                [other],
-                provisional=other.provisional and not entry.provisional,
-            )
-            for role, other in found.items()
-            if other
-        }
-        extra = load_family(first.family).extra_columns(entry, self._current)
-        remark = ABLATION if self.comparators.is_an_ablation(entry) else _role_remark(entry)
-        remark = CONTROL if is_control else remark
-        return Row(entry, self._scores(entry), comparators, extra, scored, remark=remark)
+    def mean(self, parts: Sequence[Entry]) -> Mean:
+        """Return the mean of some entries, with the swept values or the tasks that it lacks."""
+        if not self._summary_tasks:
+            return self._by_task[parts[0].first.task].mean(parts)
+        by_task = Mean(tuple(parts)).by_task()
+        complete = [t for t, own in by_task.items() if not self._by_task[t].mean(own.parts).lacks]
+        return Mean(tuple(parts), tuple(t for t in self._summary_tasks if t not in complete))
 
-    def _scores(self, entry: Entry) -> Sample:
-        """Return one sample for each entry, since a sample keeps the items that it has unpacked."""
-        if id(entry) not in self._samples:
-            self._samples[id(entry)] = entry, Sample.of(entry, ranking_of(entry).score.metric)
-        return self._samples[id(entry)][1]
+    def row(self, parts: Sequence[Entry]) -> Row:
+        """Return the unranked row of the mean of some entries, which need not be the builder's."""
+        mean = self.mean(parts)
+        row = Row(mean, None, parts=self._part_scores(mean))
+        if mean.lacks or not mean.seeds:
+            return replace(row, remark="incomplete" if mean.lacks else "no shared seed")
 
+        ablation = self._complete([self.comparators.ablation(part) for part in parts])
+        control = self._complete([self.comparators.control(part) for part in parts])
+        comparators = {}
+        if ablation:
+            comparators[ABLATION] = self._comparator(mean, ablation, ABLATION)
+        if control and not _is_control_of_a_task(mean, control):
+            comparators[CONTROL] = self._comparator(mean, control, CONTROL)
+        return replace(
+            row,
+            sample=self._scores(mean),
+            comparators=comparators,
+            extra_columns=self._extra_columns(mean),
+            remark=CONTROL if control and control.key == mean.key else self._remark(parts[0]),
+        )
 
-def _role_remark(entry: Entry) -> str:
-    role = str(entry.first.declarations.get("role", "entry"))
-    return {"entry": "", "control": OTHER_CONTROL}.get(role, role)
+    def control_row(self, control: Mean) -> Row:
+        """Return the row of what other rows have as their control."""
+        return replace(self.row(control.parts), comparators={}, remark=CONTROL)
 
+    def _complete(self, found: Sequence[Entry | None]) -> Mean | None:
+        """Return the mean of what was found for each part, or None if it has no score."""
+        mean = Mean(tuple(filter(None, found)))
+        return mean if all(found) and mean.seeds else None
 
-def chosen_settings(entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
-    """Return the entries that get a row, each with how many settings it was chosen from.
+    def _comparator(self, mean: Mean, other: Mean, role: str) -> Comparator:
+        switches = mean.first.declarations["ablation"]
+        if role == ABLATION and isinstance(switches, dict):
+            name = " ".join(format_settings(switches))
+        else:
+            name = comparator_label(mean, other.renamed(lambda e: replace(e, name=e.first.method)))
+        provisional = other.provisional and not mean.provisional
+        return Comparator(name, self._scores(other), other, provisional)
 
-    A method's row goes to its best setting. If that is not a baseline's default, they get one each.
-    """
-    chosen = {}
-    for tried in rival_settings(entries):
-        defaults = [entry for entry in tried if is_baseline(entry.first) and not entry.changed]
-        for rivals in (defaults, tried):
-            if best := choose_setting(rivals):
-                chosen[id(best)] = best, len(rivals)
-    return list(chosen.values())
+    def _remark(self, entry: Entry) -> str:
+        if self.comparators.is_an_ablation(entry):
+            return ABLATION
+        role = str(entry.first.declarations["role"])
+        return {"entry": "", "control": OTHER_CONTROL}.get(role, role)
 
+    def _scores(self, mean: Mean) -> Sample:
+        """Return the same sample for the same parts, since it keeps the items that it unpacks."""
+        key = tuple(map(id, mean.parts))
+        if key not in self._samples:
+            self._samples[key] = mean, _sample_of(mean)  # holding the parts keeps their ids unique
+        return self._samples[key][1]
 
-def defaults_and_tuned(found: Sequence[T], place: Callable[[T], Hashable]) -> list[list[T]]:
-    """Sort a method's chosen settings on several tables into series, with one from each `place`.
+    def _part_scores(self, mean: Mean) -> dict[str, Estimate | None]:
+        """Return the score on each task of a summary, or at each value of a whole sweep."""
+        counted = mean.on_shared_seeds()
+        if self._summary_tasks:
+            tasks = {task: own for task, own in counted.by_task().items() if task not in mean.lacks}
+            scores = {task: _sample_of(own).mean() for task, own in tasks.items()}
+            return dict.fromkeys(self._summary_tasks) | scores
+        results = self._by_task[mean.first.task]
+        if not results.is_whole_sweep:
+            return {}
+        scores = dict.fromkeys(map(format_value, results.values))
+        for part in counted.parts:
+            scores[format_value(swept_value(part.first))] = _sample_of(Mean((part,))).mean()
+        return scores
 
-    There are two series if some table has chosen both the defaults and another setting.
-    """
-    by_place = defaultdict(list)
-    for each in found:
-        by_place[place(each)].append(each)
-    series = [
-        [pick(rivals, key=lambda each: len(each.entry.changed)) for rivals in by_place.values()]
-        for pick in (min, max)
-    ]
-    return series if len(by_place) < len(found) else series[:1]
+    def _extra_columns(self, mean: Mean) -> dict[str, Estimate]:
+        if self._summary_tasks:
+            return {}
+        return dict(load_family(mean.first.family).extra_columns(mean, self._every_setting))
 
-
-def rival_settings(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Return the entries in groups, of which validation chooses one each.
-
-    A method's own ablation is not one of its settings, unless it has no other. Defaults that have
-    no validation score can neither win nor lose, and are a group of their own.
-    """
-    methods = defaultdict(list)
-    for entry in entries:
-        first, ranking = entry.first, ranking_of(entry)
-        declared = [first.declarations.get(name) for name in ranking.declared]
-        # A protocol without validation is itself for tuning, so every setting keeps its row.
-        setting = None if ranking.validation else entry_key(first)
-        methods[first.method, first.provenance.method_version, setting, *declared].append(entry)
-    groups = defaultdict(list)
-    for key, settings in methods.items():
-        for entry in [e for e in settings if not is_own_ablation(e)] or settings:
-            is_apart = not entry.changed and not ranking_of(entry).validation_of(entry)
-            groups[key, is_apart].append(entry)
-    return list(groups.values())
+    @cached_property
+    def _every_setting(self) -> list[Mean]:
+        current = [entry for entry in self.entries if entry.current]
+        return [mean for mean in map(self.mean, every_setting(current)) if not mean.lacks]
 
 
-def missing_validation(entries: Sequence[Entry]) -> Iterator[MissingRuns]:
-    """Yield the validation seeds that a setting needs before it can compete with its rivals."""
-    rivals = (entry for group in rival_settings(entries) if len(group) > 1 for entry in group)
-    for entry in rivals:
-        ranking = ranking_of(entry)
-        if ranking.seeds and not ranking.validation_of(entry):
-            caption, seeds = f"{entry.label} lacks validation", ranking.seeds + max(entry.seeds) + 1
-            yield MissingRuns(caption, entry.first.method, changed_settings(entry), seeds)
+def _sample_of(mean: Mean) -> Sample:
+    """Return the scores of a mean. Each task of a summary may be ranked by another metric."""
+    tasks = mean.by_task().values()
+    return Sample.mean_over_tasks(
+        [Sample.of(task, ranking_of(task).score.metric) for task in tasks]
+    )
 
 
-def choose_setting(settings: Sequence[Entry]) -> Entry | None:
-    """Return the best of a method's settings on validation, or None if there are none.
-
-    So that lucky seeds cannot stand for a method, provisional settings compete only if all are
-    provisional, and then only those with the most seeds.
-    """
-
-    def shortfall(entry: Entry) -> tuple[int, bool, int]:
-        return len(entry.lacks), entry.provisional, -len(entry.records) if entry.provisional else 0
-
-    least = min(map(shortfall, settings), default=None)
-    return best_on_validation([entry for entry in settings if shortfall(entry) == least])
+def _is_control_of_a_task(mean: Mean, control: Mean) -> bool:
+    """Return whether the mean is itself the control on one of its tasks, and so has none there."""
+    pairs = zip(mean.by_task().values(), control.by_task().values(), strict=True)
+    return any(ours.key == theirs.key for ours, theirs in pairs)

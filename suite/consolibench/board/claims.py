@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
-from consolibench.board.select import main_table, only_current, select_tables
-from consolibench.board.sweeps import join_sweeps
+from consolibench.board.choices import choose_in_each
+from consolibench.board.results import TaskResults, main_results
+from consolibench.board.select import only_current, select_results
 from consolibench.catalogue import lookup
 from consolibench.catalogue.names import Names
 from consolibench.catalogue.requests import combinations, default_settings
@@ -18,7 +19,8 @@ from consolibench.family.columns import Column
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.family.task import Task
 from consolibench.metrics.intervals import Estimate
-from consolibench.records.entries import Entry
+from consolibench.records.entries import Entry, swept_value
+from consolibench.records.means import Mean
 
 log = logging.getLogger(__name__)
 
@@ -49,48 +51,63 @@ def _telling_missing_scores(entry: Entry) -> Entry:
         record.model_copy(update={f: _Scores(getattr(record, f)) for f in ("metrics", "curves")})
         for record in entry.records
     )
-    parts = map(_telling_missing_scores, entry.parts)
-    return replace(entry, records=tuple(records), parts=tuple(parts))
+    return replace(entry, records=tuple(records))
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The tables of one protocol, in which claims and paper figures look up their entries.
+    """The results of one protocol, in which claims and paper figures look up their entries.
 
     Only the exact settings count, so a user's sweep cannot move a verdict.
     """
 
     protocol: str
-    tables: Sequence[list[Entry]]
+    results: Sequence[TaskResults]
     out: Path | None = field(default=None, compare=False)  # the folder that names a user's tasks
 
     @classmethod
     def gather(cls, protocol: str, workspace: Workspace, *, own_first: bool = False) -> Self:
         """Load the user's runs and the published ones. With `own_first`, the user's win."""
-        tables = select_tables([], protocol, workspace, own_first=own_first)
-        return cls(protocol, join_sweeps(tables), workspace.out)
+        found = select_results([], protocol, workspace, own_first=own_first)
+        return cls(protocol, found, workspace.out)
 
     @classmethod
-    def among(cls, protocol: str, tables: Sequence[list[Entry]]) -> Self:
-        """Return what `gather` would, from the entries of a board of all tasks."""
-        return cls(protocol, only_current(tables))
+    def among(cls, protocol: str, found: Sequence[TaskResults]) -> Self:
+        """Return what `gather` would, from the results of a board of all tasks."""
+        return cls(protocol, only_current(found))
 
     def task(self, reference: str) -> Task:
         """Return the task that a name or a path refers to, under the name that its runs have."""
         return Names(self.out).task(reference) if self.out else lookup.find_task(reference)
 
-    def find(self, runs: RunSpec) -> list[Entry] | None:
-        """Return an entry for each setting that `runs` stands for, or None if one is incomplete."""
+    def find(self, runs: RunSpec) -> list[Mean] | None:
+        """Return a mean for each setting that `runs` stands for, or None if one has not been run.
+
+        On a task with a sweep there is one mean, as validation chooses a setting at each value. It
+        lacks the budgets that the method declines.
+        """
         task = self.task(runs.task)
-        if not (table := main_table(self.tables, task.name)):
+        results = main_results(self.results, task.name)
+        if results is None:
             return None
-        method = lookup.bundled_method(runs.method, task.family)
-        axes = default_settings(task, self.protocol, method)
-        axes |= {name: [value] for name, value in runs.settings.items()}
-        have = [entry for entry in table if entry.first.method == runs.method and not entry.lacks]
-        wanted = [method.defaults | setting for setting in combinations(axes)]
-        found = [entry for params in wanted for entry in have if entry.first.params == params]
-        return list(map(_telling_missing_scores, found)) if len(found) == len(wanted) else None
+        method, tables = lookup.bundled_method(runs.method, task.family), []
+        own = [entry for entry in results.entries if entry.first.method == runs.method]
+        declined = [(swept_value(r), r.params) for r in results.declined if r.method == runs.method]
+        for value in results.values or [None]:
+            swept = dict.fromkeys(results.first.task_sweep, value)
+            axes = default_settings(task, self.protocol, method, swept)
+            axes |= {name: [setting] for name, setting in runs.settings.items()}
+            table = []
+            for setting in combinations(axes):
+                wanted = value, method.defaults | setting
+                found = [e for e in own if (swept_value(e.first), e.first.params) == wanted]
+                if not found and wanted not in declined:
+                    return None
+                table += map(_telling_missing_scores, found)
+            tables.append(table)
+        if results.values and any(tables):
+            return [results.mean(choose_in_each(tables).parts)]
+        return [Mean((entry,)) for entry in tables[0]] or None
 
     def missing_runs(self, needed: Iterable[RunSpec]) -> list[RunSpec]:
         """Return those of the `needed` runs that are not on record, each once."""
@@ -220,8 +237,9 @@ def _measure(effect: Effect, evidence: Evidence) -> MeasuredEffect:
     found = [evidence.find(runs) for runs in effect.of]
     if None in found:
         return MeasuredEffect(effect, None, Verdict.NOT_RUN)
+    means = [mean for each in found for mean in each or ()]
     try:
-        estimate = effect.measure(*(entry for entries in found for entry in entries or ()))
+        estimate = effect.measure(*(m if m.first.task_sweep else m.parts[0] for m in means))
     except (MissingScoreError, ZeroDivisionError) as error:  # such as a ratio to no drift at all
         log.warning("The records do not define the effect %r (%s).", effect.what, error)
         estimate = None

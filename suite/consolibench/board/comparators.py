@@ -1,155 +1,131 @@
-"""Finds what a row is compared with: its ablation and its control.
+"""Finds what an entry is compared with: its ablation and its control.
 
-Both have the row's labels. Where either is a baseline, one of its settings competes only beside its
-defaults, so that nothing a user runs can make it weaker.
+Both are in the entry's own table, and so have its task, data and budget. A row that averages over
+budgets is compared with the mean of what is found here at each.
+
+Both have the entry's labels. Nothing that a user runs can make either weaker: a baseline's other
+settings, and a user's own plain learner, must beat the baseline's defaults on validation.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from consolibench.board.load import is_baseline
-from consolibench.board.missing import MissingRuns, changed_settings
-from consolibench.board.select import ranking_of
-from consolibench.board.sweeps import join_controls, split_sweep
+from consolibench.board.load import is_baseline, ranking_of
 from consolibench.catalogue import lookup
-from consolibench.records.entries import Entry, format_settings, is_own_ablation
+from consolibench.records.entries import Entry, Origin, is_own_ablation
 
 
 class Comparators:
-    """Looks up ablations and controls among the entries of one table."""
+    """Looks up ablations and controls among the entries of some tables."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._entries, self._joined = entries, dict[tuple[int, ...], Entry]()
-        self._by_method = defaultdict[str, list[Entry]](list)
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._settings = defaultdict[tuple[str, str], list[Entry]](list)  # by table and method
+        self._users_controls = defaultdict[str, list[Entry]](list)  # by table
+        self._files_beside = set[str]()  # the methods that are another's own ablation
         for entry in entries:
-            if not entry.lacks:
-                self._by_method[entry.first.method].append(entry)
-        declared = ((e.first, e.first.declarations["ablation"]) for e in entries if e.current)
-        self._files_beside = {
-            name
-            for first, name in declared
-            if isinstance(name, str) and name not in lookup.method_files(first.family)
-        }
+            first, ablation = entry.first, entry.first.declarations["ablation"]
+            self._settings[entry.table_key, first.method].append(entry)
+            if is_users_control(entry):
+                self._users_controls[entry.table_key].append(entry)
+            is_named = entry.current and isinstance(ablation, str)
+            if is_named and ablation not in lookup.method_files(first.family):
+                self._files_beside.add(ablation)
+
+    def control(self, entry: Entry) -> Entry | None:
+        """Return the best plain learner on validation, which may be `entry` itself.
+
+        An untuned learner alone is no control, so this is None until a tuned baseline has been run.
+        """
+        ranking = ranking_of(entry)
+        learners = [each for name in ranking.plain_learners for each in self.competing(name, entry)]
+        tuned = [each for each in learners if each.first.declarations["role"] == "control"]
+        if not tuned:
+            return None
+        # A lucky seed must not make a learner the control.
+        needed = max((_first_seeds(each) & entry.seeds for each in tuned), key=len)
+        best = ranking.best_on_validation([each for each in learners if needed <= each.seeds])
+        stronger = [
+            own
+            for own in self._users_controls[entry.table_key]
+            if fair_declarations(own) == fair_declarations(entry)
+            and ranking_of(own).division in ("", ranking.division)
+            and _may_replace(own, best)
+            and ranking.beats(own, best)
+        ]
+        return ranking.best_on_validation(stronger) if stronger else best
 
     def ablation(self, entry: Entry) -> Entry | None:
         """Return the entry with consolidation off, or None if it has none or that has not run."""
         first, declared = entry.first, entry.first.declarations["ablation"]
         if isinstance(declared, dict):
             version, params = first.provenance.method_version, first.params | declared
-            same = [entry, *self._by_method[first.method]]
+            same = [entry, *self._settings[entry.table_key, first.method]]
             same = [other for other in same if other.first.provenance.method_version == version]
             return next((other for other in same if other.first.params == params), None)
         if declared in (None, first.method):
             return None
         if declared in lookup.method_files(first.family):
-            return best_on_validation(self._competing(declared, entry))
+            settings = self.competing(declared, entry)
+            return ranking_of(entry).best_on_validation(settings) if settings else None
         # A method beside it has the entry's values where both have a field, and else its defaults.
-        given = first.params | _conditions(entry)
-        beside = (o for o in self._by_method[declared] if o.current and o.changed <= given.keys())
-        return next((other for other in beside if _agree(other.first.params, given)), None)
+        given = first.params | fair_declarations(entry)
+        for other in self._settings[entry.table_key, declared]:
+            if other.current and other.changed <= given.keys() and _agree(other, given):
+                return other
+        return None
+
+    def own_ablations(self, parts: Sequence[Entry]) -> tuple[Entry, ...]:
+        """Return those of the parts' ablations that came with their method."""
+        return tuple(filter(came_with_its_method, filter(None, map(self.ablation, parts))))
 
     def is_an_ablation(self, entry: Entry) -> bool:
         """Return whether the entry is a method's own ablation, by its settings or its file."""
         return is_own_ablation(entry) or entry.first.method in self._files_beside
 
-    def control(self, entry: Entry) -> Entry | None:
-        """Return the best on validation of the task's plain learners, which may be `entry` itself.
-
-        An untuned learner alone is no control, so this is None until a tuned one has been run.
-        """
-        if entry.parts and ranking_of(entry).control_by_part:
-            return self._control_of_sweep(entry.parts[0])
-        learners = ranking_of(entry).plain_learners
-        rivals = [rival for name in learners for rival in self._competing(name, entry)]
-        tuned = [rival for rival in rivals if rival.first.declarations["role"] == "control"]
-        if not tuned:
-            return None
-        # A lucky seed must not make a learner the control.
-        needed = max((_first_seeds(rival) & entry.seeds for rival in tuned), key=len)
-        return best_on_validation([rival for rival in rivals if needed <= rival.seeds])
-
-    def missing(self, entry: Entry) -> Iterator[MissingRuns]:
-        """Yield the runs that the entry's ablation and control lack on the entry's seeds."""
-        first, declared = entry.first, entry.first.declarations["ablation"]
-        learners = [name for name in ranking_of(entry).plain_learners if name != declared]
-        if isinstance(declared, str) and declared in lookup.method_files(first.family):
-            yield from self._missing_baselines("ablation", [declared], entry)
-        elif declared not in (None, first.method):
-            ablation = self.ablation(entry)
-            if not (ablation and entry.seeds <= ablation.seeds):
-                yield MissingRuns("To run the ablation", first.method, changed_settings(entry))
-        yield from self._missing_baselines("control", learners, entry)
-
-    @cached_property
-    def _by_value(self) -> list["Comparators"]:
-        """The comparators among the parts at each value of the table's sweep."""
-        return [Comparators(parts) for parts in split_sweep(self._entries)]
-
-    def _control_of_sweep(self, part: Entry) -> Entry | None:
-        """Return the control at each value of a part's sweep, joined, or None if one has none."""
-        (values,) = part.first.task_sweep.values()
-        found = [c for rivals in self._by_value if (c := rivals.control(part))]
-        if len(found) < len(values) or not set.intersection(*(control.seeds for control in found)):
-            return None
-        if (key := tuple(map(id, found))) not in self._joined:  # so that all rows share its scores
-            self._joined[key] = join_controls(found)
-        return self._joined[key]
-
-    def _missing_baselines(
-        self, role: str, names: list[str], entry: Entry
-    ) -> Iterator[MissingRuns]:
-        absent, settings = [], dict[str, list[Any]]()
-        # One that has run all that it can fit still has no mean, but has nothing left to run.
-        declining = {
-            e.first.method for e in self._entries if e.lacks and set(e.lacks) <= set(e.declined)
-        }
-        for name in (name for name in names if name not in {*declining, *entry.unfit_methods}):
-            if not any(entry.seeds <= rival.seeds for rival in self._competing(name, entry)):
-                absent.append(name)
-                defaults = lookup.bundled_method(name, entry.first.family).defaults
-                settings |= {
-                    k: [v] for k, v in _conditions(entry).items() if defaults.get(k, v) != v
-                }
-        if absent:
-            yield MissingRuns(f"To run the {role}", ",".join(absent), settings)
-
-    def _competing(self, baseline: str, entry: Entry) -> list[Entry]:
+    def competing(self, baseline: str, entry: Entry) -> list[Entry]:
         """Return a baseline's defaults, and those of its settings that have their first seeds."""
         settings = [
             other
-            for other in self._by_method[baseline]
+            for other in self._settings[entry.table_key, baseline]
             if (other.current or other.outdated)
             and is_baseline(other.first)
             and not other.batch_dependent
-            and _agree(other.first.params, _conditions(entry))
+            and _agree(other, fair_declarations(entry))
         ]
         settings.sort(key=lambda other: bool(other.changed))  # the defaults win a tie
         defaults = [other for other in settings if not other.changed]
         return [other for other in settings if any(_may_replace(other, d) for d in defaults)]
 
 
-def _may_replace(setting: Entry, default: Entry) -> bool:
-    """Return whether the setting is the default, or shares its first seeds on validation."""
-    ours, theirs = map(ranking_of(default).validation_of, (setting, default))
+def came_with_its_method(ablation: Entry) -> bool:
+    """Return whether an ablation is a setting of its method or a file beside it, not a baseline."""
+    return is_own_ablation(ablation) or not is_baseline(ablation.first)
+
+
+def is_users_control(entry: Entry) -> bool:
+    """Return whether the entry is a plain learner of a user's, which may become the control.
+
+    A submitter's own records may not, since nobody has checked their validation scores.
+    """
+    return (
+        entry.first.declarations["role"] == "control"
+        and entry.current
+        and entry.origin is not Origin.SELF_REPORTED
+        and not (is_baseline(entry.first) or is_own_ablation(entry) or entry.batch_dependent)
+    )
+
+
+def fair_declarations(entry: Entry) -> dict[str, Any]:
+    """Return the declarations that a fair comparison shares, such as the labels."""
+    return {name: entry.first.declarations[name] for name in ranking_of(entry).declared}
+
+
+def _may_replace(rival: Entry, default: Entry) -> bool:
+    """Return whether the rival is the default, or shares its first seeds on validation."""
+    ours, theirs = map(ranking_of(default).validation_of, (rival, default))
     needed = _first_seeds(default) or default.seeds
-    return setting is default or needed <= ours.keys() & theirs.keys()
-
-
-def comparator_name(entry: Entry, comparator: Entry, role: str) -> str:
-    """Return what to call an entry's "ablation" or "control" in the entry's row."""
-    if isinstance(declared := entry.first.declarations.get(role), dict):
-        return " ".join(format_settings(declared))
-    ours, theirs = _conditions(entry), _conditions(comparator)
-    settings = {name: value for name, value in comparator.settings.items() if name not in ours}
-    settings |= {name: value for name, value in theirs.items() if value != ours[name]}
-    return " ".join([comparator.first.method, *format_settings(settings)])
-
-
-def best_on_validation(rivals: Sequence[Entry]) -> Entry | None:
-    """Return the one of the rivals that validation chooses, or None if there are none."""
-    return ranking_of(rivals[0]).best_on_validation(rivals) if rivals else None
+    return rival is default or needed <= ours.keys() & theirs.keys()
 
 
 def _first_seeds(entry: Entry) -> set[int]:
@@ -157,11 +133,6 @@ def _first_seeds(entry: Entry) -> set[int]:
     return entry.seeds.intersection(range(entry.rank_seeds))
 
 
-def _conditions(entry: Entry) -> dict[str, Any]:
-    """Return the declarations that a fair comparison shares, such as the labels."""
-    return {name: entry.first.declarations[name] for name in ranking_of(entry).declared}
-
-
-def _agree(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Return whether two sets of values are equal wherever both have one."""
-    return all(one[name] == other[name] for name in one.keys() & other.keys())
+def _agree(entry: Entry, values: dict[str, Any]) -> bool:
+    """Return whether the entry has these values, for those of them that are its parameters."""
+    return all(entry.first.params.get(name, value) == value for name, value in values.items())

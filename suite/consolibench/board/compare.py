@@ -9,7 +9,9 @@ from functools import cache, partial
 from itertools import product
 from typing import Any
 
-from consolibench.board.build_rows import RowBuilder, choose_setting
+from consolibench.board.build_rows import RowBuilder
+from consolibench.board.choices import chosen_settings
+from consolibench.board.labels import mean_settings
 from consolibench.board.leaderboard import Board
 from consolibench.board.load import is_baseline
 from consolibench.board.tables import Row, Table
@@ -18,7 +20,7 @@ from consolibench.catalogue.cards import METHOD
 from consolibench.core.errors import UsageError, printable, unknown
 from consolibench.core.workspace import expand_user
 from consolibench.metrics.intervals import Estimate
-from consolibench.records.entries import Entry, format_value, is_own_ablation, table_key, task_label
+from consolibench.records.entries import Entry, format_value, is_own_ablation
 
 
 @dataclass(frozen=True)
@@ -41,30 +43,34 @@ class Comparison:
         scores = (float(row.sample.on(self.seeds).mean()) for row in (a, b) if row.sample)
         score_a, score_b = (column.format(score) + percent for score in scores)
         first, summary_tasks = self.table.first, self.table.summary_tasks
-        where = f"the mean of {', '.join(summary_tasks)}" if summary_tasks else task_label(first)
+        where = f"the mean of {', '.join(summary_tasks)}" if summary_tasks else first.task
+        where = " ".join([where, *self.table.results.conditions])
+        if swept := self.table.swept_values:
+            over = "budget" if self.table.results.sweeps_budget else self.table.results.parameter
+            where += f" (the mean over {over} {', '.join(swept.values())})"
         where += " (on other data)" if first.provenance.data_differs else ""
         where += f" (outdated: {self.table.outdated})" if self.table.outdated else ""
         text = (
             f"On {where} under the {first.protocol} protocol, the "
-            f"{column.metric.replace('_', ' ')} of {a.entry.label} ({score_a}) is {size}{unit} "
-            f"{'below' if mean < 0 else 'above'} that of {b.entry.label} ({score_b})"
+            f"{column.metric.replace('_', ' ')} of {a.label} ({score_a}) is {size}{unit} "
+            f"{'below' if mean < 0 else 'above'} that of {b.label} ({score_b})"
         )
         if margin is None:
             text += "; one seed gives no interval, so this may be chance"
         else:
             text += f"; the 95% interval is {low} to {high} over {len(self.seeds)} paired seeds"
             winner = a if (mean > 0) == column.higher_is_better else b
-            better = f"{winner.entry.label} is the better"
+            better = f"{winner.label} is the better"
             text += f", so {better if abs(mean) > margin else 'the two cannot be told apart'}"
         for name in self.table.ranking.declared:
-            one, other = (row.entry.first.declarations.get(name) for row in (a, b))
+            one, other = (row.first.declarations.get(name) for row in (a, b))
             if one != other:
                 text += f", but their {name} differ ({one} against {other})"
         for row in (a, b):
             if not row.current:
-                text += f"; {row.entry.label} is an earlier version"
+                text += f"; {row.label} is an earlier version"
             if row.batch_dependent:
-                text += f"; the answers of {row.entry.label} depend on their batch"
+                text += f"; the answers of {row.label} depend on their batch"
         if a.provisional or b.provisional:
             text += "; this is provisional until both have the protocol's first seeds"
         return printable(text) + "."
@@ -81,37 +87,46 @@ def compare_entries(first: str, second: str, board: Board) -> list[Comparison]:
 
     `first` and `second` are each a method's name or file, perhaps with settings: "dropout p=0.8".
     """
-    builders = {table_key(entries[0].first): RowBuilder(entries) for entries in board.entries}
     divisions = defaultdict(list)  # entries of different divisions of a task may be compared too
     for table in board.tables:
-        divisions[table.title if table.summary_tasks else table_key(table.first)].append(table)
+        divisions[table.title if table.summary_tasks else id(table.results)].append(table)
     found = []
-    for key, tables in divisions.items():
-        rows = [row for table in tables for row in table.rows]
-        sides = [_candidates(name, rows, builders.get(key)) for name in (first, second)]
-        if pairs := [(a, b) for a, b in product(*sides) if a.entry is not b.entry]:
+    for tables in divisions.values():
+        sides = [_candidates(name, tables) for name in (first, second)]
+        pairs = [(a, b) for a, b in product(*sides) if a.mean.key != b.mean.key]
+        if pairs:
             closest = min(pairs, key=partial(_distance, tables[0]))
             a, b = (replace(row, tied_with_previous=False) for row in closest)
-            if a.sample and b.sample and (difference := a.sample.minus(b.sample)):
+            difference = a.sample.minus(b.sample) if a.sample and b.sample else None
+            if difference:
                 both = replace(tables[0], rows=[a, b], missing=[])
-                found.append(Comparison(both, difference, a.sample.seeds & b.sample.seeds))
+                found.append(Comparison(both, difference, frozenset(a.mean.seeds & b.mean.seeds)))
     if not found:
         raise _explain_failure(first, second, board)
     return found
 
 
-def _candidates(reference: str, rows: Sequence[Row], builder: RowBuilder | None) -> list[Row]:
-    """Return the rows that `reference` names.
+def _candidates(reference: str, tables: Sequence[Table]) -> list[Row]:
+    """Return the rows that `reference` names, among a task's divisions or in a summary.
 
     A setting that validation did not choose is not on the board, so it gets a row without a rank.
     """
-    if found := [row for row in rows if row.sample and matches(row.entry, reference)]:
+    found = [
+        row
+        for table in tables
+        for row in table.rows
+        if row.sample
+        and (
+            all(matches(part, reference) for part in row.mean.parts)
+            or (row.current and row.label == reference.strip())
+        )
+    ]
+    if found or tables[0].summary_tasks:
         return found
-    settings = (
-        [e for e in builder.entries if matches(e, reference) and not e.lacks] if builder else []
-    )
-    settings = [entry for entry in settings if not is_own_ablation(entry)] or settings
-    return [builder.row(best)] if builder and (best := choose_setting(settings)) else []
+    builder = RowBuilder(tables[0].results)
+    named = [entry for entry in builder.entries if matches(entry, reference)]
+    rows = (builder.row(choice.parts) for choice in chosen_settings(named))
+    return [row for row in rows if row.sample]
 
 
 def matches(entry: Entry, reference: str, *, any_version: bool = False) -> bool:
@@ -154,14 +169,15 @@ def _is_defined_in(entry: Entry, reference: str) -> bool:
 
 def _distance(table: Table, pair: tuple[Row, Row]) -> tuple[int, int, int]:
     """Return a sort key that prefers equal declarations, and then settings near the defaults."""
-    a, b = (row.entry for row in pair)
+    a, b = (row.mean for row in pair)
     unlike = sum(a.first.declarations[n] != b.first.declarations[n] for n in table.ranking.declared)
-    return unlike, sum(map(is_own_ablation, (a, b))), len(a.settings) + len(b.settings)
+    ablations = sum(is_own_ablation(mean.parts[0]) for mean in (a, b))
+    return unlike, ablations, len(mean_settings(a)) + len(mean_settings(b))
 
 
 def _explain_failure(first: str, second: str, board: Board) -> UsageError:
     """Return the error that says why no table has both entries."""
-    entries = [entry for table in board.entries for entry in table]
+    entries = [entry for results in board.results for entry in results.entries]
     for reference in (first, second):
         if not any(matches(entry, reference) for entry in entries):
             name, settings = _parse(reference)
@@ -181,7 +197,8 @@ def _explain_failure(first: str, second: str, board: Board) -> UsageError:
         return UsageError("Name two different entries of one family; `bench leaderboard` has them.")
     return UsageError(
         f"No table has two complete entries for {first} and {second} with a seed in common; run "
-        "both on the same task and seeds."
+        "both on the same task and seeds, or name a value that both have, as in --set "
+        "task.budget=32KiB."
     )
 
 

@@ -5,18 +5,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from consolibench.board.build_rows import RowBuilder, missing_validation
+from consolibench.board.build_rows import RowBuilder
+from consolibench.board.conditions import narrowed
 from consolibench.board.family_summary import summary_table
-from consolibench.board.missing import missing_baselines, missing_runs
-from consolibench.board.select import ranking_of, select_tables, title_of
-from consolibench.board.sweeps import join_sweeps
-from consolibench.board.tables import Table, rank_rows, with_unique_titles
+from consolibench.board.load import ranking_of
+from consolibench.board.missing import (
+    MissingRuns,
+    missing_baselines,
+    missing_parts,
+    missing_settings,
+    missing_validation,
+)
+from consolibench.board.results import TaskResults
+from consolibench.board.select import select_results
+from consolibench.board.tables import Row, Table, rank_rows, with_unique_titles
 from consolibench.catalogue import lookup
 from consolibench.catalogue.present import Present
+from consolibench.catalogue.requests import Sweep
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.family.task import Task
-from consolibench.records.entries import Entry
 
 
 @dataclass(frozen=True)
@@ -26,34 +34,42 @@ class Board:
     protocol: str
     tables: list[Table]
     not_run: list[Task]  # the tasks that have no results, or only outdated ones
-    entries: list[list[Entry]]  # for each task's table, including the settings not chosen
+    results: list[TaskResults]  # behind the tasks' tables, with the settings that were not chosen
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return the rows of all tables, with the fields of the JSON output."""
         return [row for table in self.tables for row in table.as_data()]
 
 
-def build_leaderboard(references: Sequence[str], protocol: str, workspace: Workspace) -> Board:
-    """Return the board of the tasks and families that `references` name, or of all if none is."""
+def build_leaderboard(
+    references: Sequence[str], protocol: str, workspace: Workspace, settings: Sweep | None = None
+) -> Board:
+    """Return the board of the tasks and families that `references` name, or of all if none is.
+
+    `settings` are the values of `--set task.NAME=…`. With them, it ranks at those values alone.
+    """
     families = [name.lower() for name in references if name.lower() in FAMILIES]
     tasks = [name for name in references if name.lower() not in FAMILIES]
     tasks += [task.name for task in _published_tasks(protocol) if task.family in families]
     found = []
     if tasks or not families:  # a family may have no task under this protocol
-        found = join_sweeps(select_tables(tasks, protocol, workspace, with_earlier=True))
-    tables: list[Table] = []
+        found = select_results(tasks, protocol, workspace, with_earlier=True)
     present = Present(workspace.out, tasks)
+    if settings:
+        found = narrowed(found, settings, present, are_named=bool(references))
+    has_several_values = any(len(values) > 1 for values in (settings or {}).values())
+
+    tables: list[Table] = []
     for name in FAMILIES:
-        own = sorted((each for each in found if each[0].first.family == name), key=_table_order)
-        by_task = with_unique_titles([t for each in own for t in _division_tables(each, present)])
-        if name in families or not references:
-            summary = summary_table(name, own, by_task, even_if_incomplete=name in families)
+        own = sorted((each for each in found if each.first.family == name), key=_table_order)
+        if (name in families or not references) and not has_several_values:
+            summary = summary_table(name, own, even_if_incomplete=name in families)
             tables += [summary] if summary else []
-        tables += by_task
+        tables += with_unique_titles([t for each in own for t in _division_tables(each, present)])
 
     asked = {lookup.safe_name(reference) for reference in tasks}
-    run = {entries[0].first.task for entries in found if not entries[0].outdated}
-    not_run = [t for t in _published_tasks(protocol) if t.name not in run]
+    run = {results.first.task for results in found if not results.outdated}
+    not_run = [t for t in _published_tasks(protocol) if t.name not in run and not settings]
     not_run = [task for task in not_run if task.name in asked or not references]
     return Board(protocol, tables, not_run, found)
 
@@ -64,24 +80,33 @@ def _published_tasks(protocol: str) -> list[Task]:
     return [task for task in tasks if task.name not in load_family(task.family).demonstration_tasks]
 
 
-def _table_order(entries: list[Entry]) -> tuple[bool, int, str]:
+def _table_order(results: TaskResults) -> tuple[bool, int, str]:
     """Return a sort key: the summary's tasks first, then the others, then outdated tables."""
-    first = entries[0].first
-    leading = load_family(first.family).summary_tasks
-    return bool(entries[0].outdated), (*leading, first.task).index(first.task), first.task
+    task, leading = results.first.task, load_family(results.first.family).summary_tasks
+    place = leading.index(task) if task in leading else len(leading)
+    return bool(results.outdated), place, task
 
 
-def _division_tables(entries: list[Entry], present: Present) -> Iterator[Table]:
-    """Yield a ranked table for each division among the entries. The last lists the missing runs."""
-    divisions = defaultdict(list)
-    for row in RowBuilder(entries).chosen_rows():
-        divisions[ranking_of(row.entry).division].append(row)
-    outdated = entries[0].outdated
-    current = [] if outdated else [entry for entry in entries if entry.current]
-    missing = missing_runs(current, present) + missing_baselines(current) if current else []
-    missing += missing_validation(current)
-    for division, rows in sorted(divisions.items()):
-        title = title_of(entries[0]) + (f", {division} division" if division else "")
-        rows = rank_rows(rows, ranking_of(rows[0].entry))
-        listed = missing if division == max(divisions) else []
-        yield Table(title, ranking_of(rows[0].entry), rows, listed, outdated=outdated)
+def _division_tables(results: TaskResults, present: Present) -> Iterator[Table]:
+    """Yield a ranked table for each division. The last lists the missing runs."""
+    rows, divisions = RowBuilder(results).chosen_rows(), defaultdict(list)
+    for row in rows:
+        divisions[ranking_of(row.mean).division].append(row)
+    for division, own in sorted(divisions.items()):
+        title = results.title + (f", {division} division" if division else "")
+        ranking = ranking_of(own[0].mean)
+        missing = _missing_runs(results, rows, present) if division == max(divisions) else []
+        yield Table(title, ranking, rank_rows(own, ranking), results, missing)
+
+
+def _missing_runs(results: TaskResults, rows: list[Row], present: Present) -> list[MissingRuns]:
+    current = [entry for entry in results.entries if entry.current]
+    if results.outdated or not current:
+        return []
+    means = [row.mean for row in rows if row.current and row.mean.is_one_method]
+    return [
+        *missing_parts(means, results),
+        *missing_settings(results, present),
+        *missing_baselines(results),
+        *missing_validation(current),
+    ]

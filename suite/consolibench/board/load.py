@@ -12,10 +12,12 @@ from consolibench.catalogue.requests import combinations, declarations, task_swe
 from consolibench.catalogue.submissions import Submission, all_submissions
 from consolibench.core.errors import describe_invalid, printable
 from consolibench.core.workspace import Workspace, here_and_bundled
+from consolibench.family.columns import Ranking
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.parsing.methods import MethodSpec
-from consolibench.records.entries import Origin, entry_key, format_settings
+from consolibench.records.entries import Entry, Origin, entry_key, format_settings
 from consolibench.records.inputs import as_earlier_if_edited
+from consolibench.records.means import Mean
 from consolibench.records.record import Record, Run
 from consolibench.records.store import RunFiles, RunStore
 
@@ -137,6 +139,11 @@ def _published_runs(task: str) -> Iterator[StoredRun]:
 def is_baseline(record: Run) -> bool:
     """Return whether the run is of a baseline, and not of a submission or a user's file."""
     return record.method in lookup.method_files(record.family)
+
+
+def ranking_of(scored: Entry | Mean) -> Ranking:
+    """Return the columns of the table that an entry or a mean is in, and how it is ordered."""
+    return load_family(scored.first.family).ranking(scored.first)
 
 
 def _valid_runs(

@@ -69,14 +69,10 @@ def _runs_on(tasks: Sequence[str], workspace: Workspace) -> list[StoredRun]:
         for task in sorted(wanted or known)
         for run in own_runs(workspace, task, with_failed=True)
     ]
-    if copies := [run.files.path for run in found if not store.is_in_place(run.record, run.files)]:
+    copies = [run.files.path for run in found if not store.is_in_place(run.record, run.files)]
+    if copies:
         log.info("Copies of runs are left alone, such as %s.", printable(str(copies[0])))
-    # Only scored runs make entries, and the others must be removable too.
-    return [
-        run._replace(record=run.record.model_copy(update={"status": "ok"}))
-        for run in found
-        if store.is_in_place(run.record, run.files)
-    ]
+    return [run for run in found if store.is_in_place(run.record, run.files)]
 
 
 def _is_earlier(entry: Entry) -> bool:

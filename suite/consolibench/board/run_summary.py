@@ -3,22 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from consolibench.board.build_rows import (
-    RowBuilder,
-    choose_setting,
-    missing_validation,
+from consolibench.board.build_rows import RowBuilder
+from consolibench.board.choices import (
+    choose_in_each,
+    chosen_settings,
+    every_setting,
     rival_settings,
 )
-from consolibench.board.load import StoredRun, read_results
-from consolibench.board.missing import MissingRuns, missing_parts, missing_settings
-from consolibench.board.select import counted_runs, mark_tables, ranking_of, title_of
-from consolibench.board.sweeps import join_sweeps, split_sweep
+from consolibench.board.load import StoredRun, ranking_of, read_results
+from consolibench.board.missing import (
+    MissingRuns,
+    missing_comparators,
+    missing_parts,
+    missing_settings,
+    missing_validation,
+)
+from consolibench.board.results import TaskResults
+from consolibench.board.select import counted_runs, task_results
 from consolibench.board.tables import ABLATION, CONTROL, Row, Table, with_unique_titles
 from consolibench.catalogue.present import Present
 from consolibench.core.workspace import Workspace
-from consolibench.records.entries import Entry, entry_key, table_key
+from consolibench.records.entries import Entry, sweep_key
 from consolibench.records.record import Record
 from consolibench.records.store import RunFiles, RunStore
+
+_Rows = dict[tuple[str, ...], Row]  # by the key of their means
 
 
 def summarise_run(
@@ -30,59 +39,79 @@ def summarise_run(
 ) -> list[Table]:
     """Return tables of the `records`, with their ablations and controls where those have been run.
 
-    Of a sweep of settings, only the one that validation chooses has its test scores, unless
-    `show_test` is set. If no entry has run all values of a task's sweep, each value gets a table of
-    its own. `tasks` are the user's `--task` arguments.
+    Of a sweep of settings, only what validation chooses has its test scores, unless `show_test` is
+    set. If no method has run all values of a task's sweep, each value gets a table of its own.
+    `tasks` are the user's `--task` arguments.
     """
     store = RunStore(workspace.out)
     finished = [StoredRun(r, RunFiles(store.folder(r))) for r in records if r.status != "failed"]
-    results = read_results({record.task for record in records}, workspace, own_first=True)
-    if counted := counted_runs(finished, results):  # unless only validation seeds were asked for
-        finished, results = counted, counted_runs(results, results)
-    stored = mark_tables(results, workspace, tasks)
-    known = {table_key(entries[0].first): entries for entries in [*stored, *join_sweeps(stored)]}
+    stored = read_results({record.task for record in records}, workspace, own_first=True)
+    if counted := counted_runs(finished, stored):  # unless only validation seeds were asked for
+        finished, stored = counted, counted_runs(stored, stored)
+    on_record = {sweep_key(each.first): each for each in task_results(stored, workspace, tasks)}
     tables, present = [], Present(workspace.out, tasks)
-    for asked in join_sweeps(mark_tables(finished, workspace, tasks)):
-        for entries in split_sweep(asked) if all(entry.lacks for entry in asked) else [asked]:
-            builder = RowBuilder(known.get(table_key(entries[0].first), entries))
-            tables.append(_table(entries, builder, show_test))
-        entries = known.get(table_key(asked[0].first), asked)
-        keys = {entry_key(entry.first) for entry in asked}
-        tables[-1].missing.extend(missing_parts([e for e in entries if entry_key(e.first) in keys]))
-        tables[-1].missing.extend(missing_settings(entries, present))
-        methods = {entry.first.method for entry in asked}
-        own = [entry for entry in entries if entry.current and entry.first.method in methods]
-        tables[-1].missing.extend(missing_validation(own))
+    for asked in task_results(finished, workspace, tasks):
+        known = on_record.get(sweep_key(asked.first), asked)
+        if all(asked.mean(choice.parts).lacks for choice in chosen_settings(asked.entries)):
+            tables += [_table(one, known.at(one.values) or one, show_test) for one in asked.split()]
+        else:
+            tables.append(_table(asked, known, show_test))
+        tables[-1].missing.extend(_missing_runs(asked, known, present))
     return [table.shown(all_versions=True) for table in with_unique_titles(tables)]
 
 
-def _table(entries: list[Entry], builder: RowBuilder, show_test: bool) -> Table:
-    """Return an unranked table of the entries, followed by their ablations and controls."""
-    rows = {entry_key(entry.first): builder.row(entry) for entry in entries}
-    for sweep in (group for group in rival_settings(entries) if len(group) > 1):
-        rows |= _sweep_rows(sweep, builder, show_test)
+def _table(asked: TaskResults, known: TaskResults, show_test: bool) -> Table:
+    """Return an unranked table of the entries asked for, then their controls and ablations."""
+    builder = RowBuilder(known)
+    rows = {row.mean.key: row for row in map(builder.row, every_setting(asked.entries))}
+    for rivals in rival_settings(asked.entries):
+        rows = _with_choice(rows, rivals, builder, show_test)
     missing: list[MissingRuns] = []
     for key, row in list(rows.items()):
         if row.test_hidden:
             continue
-        if division := ranking_of(row.entry).division:
+        if division := ranking_of(row.mean).division:
             rows[key] = replace(row, remark=f"{division} division")
-        ablation, control = (builder.comparators.ablation, builder.comparators.control)
-        for role, found in {CONTROL: control(row.entry), ABLATION: ablation(row.entry)}.items():
-            if found and entry_key(found.first) not in rows:
-                rows[entry_key(found.first)] = replace(builder.row(found), remark=role)
-        missing += [runs for runs in builder.comparators.missing(row.entry) if runs not in missing]
-    return Table(title_of(entries[0]), ranking_of(entries[0]), list(rows.values()), missing)
+        if control := row.comparators.get(CONTROL):
+            rows.setdefault(control.mean.key, builder.control_row(control.mean))
+        if ablation := row.comparators.get(ABLATION):
+            ablated = replace(builder.row(ablation.mean.parts), remark=ABLATION)
+            rows.setdefault(ablation.mean.key, ablated)
+        needed = missing_comparators(row.mean, builder.comparators, known)
+        missing += [runs for runs in needed if runs not in missing]
+    return Table(asked.title, ranking_of(asked.entries[0]), list(rows.values()), asked, missing)
 
 
-def _sweep_rows(sweep: list[Entry], builder: RowBuilder, show_test: bool) -> dict[str, Row]:
-    """Return the rows of a method's settings, by key. The choice is the leaderboard's."""
-    first = entry_key(sweep[0].first)
-    on_record = rival_settings(builder.entries)
-    tried = next((g for g in on_record if first in (entry_key(e.first) for e in g)), sweep)
-    rows = {entry_key(e.first): replace(builder.row(e), test_hidden=not show_test) for e in sweep}
-    if best := choose_setting(tried):
-        key = entry_key(best.first)
-        row = rows[key] if key in rows else builder.row(best)
-        rows[key] = replace(row, test_hidden=False, chosen=True, settings_tried=len(tried))
-    return rows
+def _with_choice(
+    rows: _Rows, rivals: list[list[Entry]], builder: RowBuilder, show_test: bool
+) -> _Rows:
+    """Mark what the leaderboard chooses for a method, and hide the test scores of its `rivals`."""
+    keys = {entry.key for table in rivals for entry in table}
+    marked = {}
+    for key, row in rows.items():
+        if show_test or keys.isdisjoint(key):
+            marked[key] = row
+        elif row.sample:  # a setting that was run at only some values has no number left to show
+            marked[key] = replace(row, test_hidden=True)
+
+    def has_these_rivals(tables: list[list[Entry]]) -> bool:
+        return any(entry.key in keys for table in tables for entry in table)
+
+    on_record = filter(has_these_rivals, rival_settings(builder.entries))
+    parts, tried = choose_in_each(next(on_record, rivals))
+    key = builder.mean(parts).key
+    best = rows[key] if key in rows else builder.row(parts)
+    return marked | {key: replace(best, chosen=True, settings_tried=tried)}
+
+
+def _missing_runs(asked: TaskResults, known: TaskResults, present: Present) -> list[MissingRuns]:
+    """Return what the methods asked for still lack on the leaderboard."""
+    methods = {entry.first.method for entry in asked.entries}
+    current = [entry for entry in known.entries if entry.current]
+    own = [entry for entry in current if entry.first.method in methods]
+    means = [known.mean(choice.parts) for choice in chosen_settings(own)]
+    return [
+        *missing_parts(means, known),
+        *missing_settings(known, present),
+        *(runs for runs in missing_validation(current) if runs.method in methods),
+    ]

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
-from consolibench.board.load import StoredRun, is_baseline, read_results
+from consolibench.board.labels import name_and_settings, with_plain_name
+from consolibench.board.load import StoredRun, is_baseline, ranking_of, read_results
 from consolibench.board.missing import Settings
+from consolibench.board.results import TaskResults, gather_sweeps
 from consolibench.catalogue import lookup
 from consolibench.catalogue.names import Names
 from consolibench.catalogue.present import Present
@@ -17,7 +18,6 @@ from consolibench.catalogue.requests import default_settings, under_protocol, wi
 from consolibench.core.errors import UsageError, unknown
 from consolibench.core.hashing import digest
 from consolibench.core.workspace import Workspace
-from consolibench.family.columns import Ranking
 from consolibench.family.data import RefusedDataError
 from consolibench.family.registry import load_family
 from consolibench.family.task import Task
@@ -26,42 +26,54 @@ from consolibench.records.entries import (
     Entry,
     Origin,
     entry_key,
-    format_settings,
     least_trusted,
     table_key,
-    task_label,
-    without_sweep,
 )
-from consolibench.records.record import Record, Run
+from consolibench.records.record import Record
 from consolibench.records.store import RunStore
 
 log = logging.getLogger(__name__)
 
 
-def select_tables(
+def select_results(
     references: Sequence[str],
     protocol: str,
     workspace: Workspace,
     *,
     own_first: bool = False,
     with_earlier: bool = False,
-) -> list[list[Entry]]:
-    """Return the entries of each table, for the tasks named or else for all.
+) -> list[TaskResults]:
+    """Return the results on the tasks named, or else on all.
 
-    Outdated tables, and the entries of a method's earlier code, come only `with_earlier`.
+    Outdated results, and the entries of a method's earlier code, come only `with_earlier`.
     """
-    results = read_results(_task_names(references, workspace), workspace, own_first=own_first)
-    bundled_tasks = map(lookup.bundled_task, lookup.task_files())
-    protocols = {name for task in bundled_tasks for name in task.protocols}
-    if protocol not in (protocols := protocols | {record.protocol for record, *_ in results}):
-        raise unknown("protocol", protocol, protocols)
-    of_protocol = [run for run in results if run.record.protocol == protocol]
-    tables = mark_tables(counted_runs(of_protocol, of_protocol), workspace, references)
+    runs = read_results(_task_names(references, workspace), workspace, own_first=own_first)
+    require_protocol(protocol, runs)
+    of_protocol = [run for run in runs if run.record.protocol == protocol]
+    found = task_results(counted_runs(of_protocol, of_protocol), workspace, references)
     if not with_earlier:
-        tables = only_current(tables)
-    if not tables and (others := sorted({record.protocol for record, *_ in results} - {protocol})):
+        found = only_current(found)
+    others = sorted({run.record.protocol for run in runs} - {protocol})
+    if others and not found:
         log.info("There are results under --protocol %s.", " and ".join(others))
-    return tables
+    return found
+
+
+def require_protocol(protocol: str, runs: Iterable[StoredRun]) -> None:
+    """Raise `UsageError` if neither a bundled task nor one of the runs has the protocol."""
+    known = {name for task in lookup.task_files() for name in lookup.bundled_task(task).protocols}
+    known |= {run.record.protocol for run in runs}
+    if protocol not in known:
+        raise unknown("protocol", protocol, known)
+
+
+def task_results(
+    runs: Sequence[StoredRun], workspace: Workspace, task_references: Sequence[str] = ()
+) -> list[TaskResults]:
+    """Return the results that some runs make up. None of the runs may have failed."""
+    scored = [run for run in runs if run.record.status == "ok"]
+    declined = [run.record for run in runs if run.record.status == "declined"]
+    return gather_sweeps(mark_tables(scored, workspace, task_references), declined)
 
 
 def counted_runs(runs: Sequence[StoredRun], among: Sequence[StoredRun]) -> list[StoredRun]:
@@ -83,7 +95,8 @@ def counted_runs(runs: Sequence[StoredRun], among: Sequence[StoredRun]) -> list[
         ranking = load_family(record.family).ranking(record)
         if not (ranking.seeds and ranking.validation):
             return run
-        if not (twin := later.get((entry_key(record), record.seed + ranking.seeds))):
+        twin = later.get((entry_key(record), record.seed + ranking.seeds))
+        if twin is None:
             return run
         metrics = record.metrics | {ranking.validation.metric: twin.metrics[ranking.score.metric]}
         return run._replace(record=record.model_copy(update={"metrics": metrics}))
@@ -184,69 +197,22 @@ def _shown_settings(entry: Entry, given: Settings) -> Mapping[str, Any]:
     }
 
 
-def only_current(tables: Iterable[list[Entry]]) -> list[list[Entry]]:
-    """Return the tables that are not outdated, without the entries of a method's earlier code."""
-    current = ([e for e in entries if e.current and not e.outdated] for entries in tables)
-    return [list(map(_without_version, entries)) for entries in current if entries]
+def only_current(found: Iterable[TaskResults]) -> list[TaskResults]:
+    """Return the results that are not outdated, without the entries of a method's earlier code."""
+    current = (results.only(lambda e: e.current and not e.outdated) for results in found)
+    return [
+        replace(results, tables=[list(map(with_plain_name, table)) for table in results.tables])
+        for results in current
+        if results
+    ]
 
 
-def _without_version(entry: Entry) -> Entry:
-    """Return the entry, and its parts, named by the method alone."""
-    return replace(entry, name=entry.first.method, parts=tuple(map(_without_version, entry.parts)))
-
-
-def group_into_tables(results: Iterable[StoredRun]) -> list[list[Entry]]:
-    """Return the entries of each table. The tables are in the order of their first run.
-
-    A declined run makes no entry, and is noted on the others.
-    """
+def group_into_tables(runs: Iterable[StoredRun]) -> list[list[Entry]]:
+    """Return the entries of each table. The tables are in the order of their first run."""
     tables: dict[str, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
-    declined: list[Record] = []
-    for result in results:
-        if result.record.status == "ok":
-            tables[table_key(result.record)][entry_key(result.record)].append(result)
-        else:
-            declined.append(result.record)
-    entries = [_build_entries(list(groups.values())) for groups in tables.values()]
-    return _with_declined(entries, declined) if declined else entries
-
-
-def _with_declined(tables: list[list[Entry]], declined: Sequence[Record]) -> list[list[Entry]]:
-    """Mark the entries with the budgets that they decline, and the methods that decline all."""
-    values, unfit = defaultdict[str, set[Any]](set), defaultdict[str, set[str]](set)
-    for record in declined:
-        whole = without_sweep(record)
-        values[entry_key(whole)].update(record.task_params[name] for name in record.task_sweep)
-        unfit[table_key(whole)].add(record.method)
-    for entry in (entry for entries in tables for entry in entries):
-        unfit[table_key(without_sweep(entry.first))].discard(entry.first.method)
-
-    def marked(entry: Entry) -> Entry:
-        whole = without_sweep(entry.first)
-        swept = (value for each in entry.first.task_sweep.values() for value in each)
-        own = tuple(value for value in swept if value in values[entry_key(whole)])
-        return replace(entry, declined=own, unfit_methods=tuple(sorted(unfit[table_key(whole)])))
-
-    return [[*map(marked, entries)] for entries in tables]
-
-
-def main_table(tables: Iterable[list[Entry]], task: str) -> list[Entry] | None:
-    """Return the table of the task as its file defines it now, on its usual data, or None.
-
-    If there are several, it is the one with the most trusted records, and then the latest.
-    """
-
-    def is_unmodified(entry: Entry) -> bool:
-        return not (
-            entry.first.task_params or entry.first.provenance.data_differs or entry.outdated
-        )
-
-    def precedence(entries: list[Entry]) -> tuple[int, datetime]:
-        trust = max(list(Origin).index(entry.origin) for entry in entries)
-        return trust, max(entry.first.finished for entry in entries)
-
-    candidates = (t for t in tables if t[0].first.task == task and is_unmodified(t[0]))
-    return max(candidates, key=precedence, default=None)
+    for run in runs:
+        tables[table_key(run.record)][entry_key(run.record)].append(run)
+    return [_build_entries(list(groups.values())) for groups in tables.values()]
 
 
 def why_outdated(record: Record) -> str | None:
@@ -282,20 +248,6 @@ def _why_own_task_differs(record: Record, task: Task | None, workspace: Workspac
     return None
 
 
-def title_of(entry: Entry) -> str:
-    """Return the title of the table that the entry belongs in."""
-    record = entry.first
-    title = f"{task_label(record)}, {record.protocol}"
-    if record.provenance.data_differs:
-        title += f", on other data ({record.provenance.data})"
-    return f"{title}, outdated ({entry.outdated})" if entry.outdated else title
-
-
-def ranking_of(entry: Entry) -> Ranking:
-    """Return the columns of the entry's table, and how its rows are ordered."""
-    return load_family(entry.first.family).ranking(entry.first)
-
-
 def seed_counts(record: Record, seed: int) -> bool:
     """Return whether a seed counts in the table that has `record`, or is only for development."""
     if record.status != "ok":  # it has no scores, from which a family tells its ranking
@@ -320,37 +272,6 @@ def _build_entries(groups: list[list[StoredRun]]) -> list[Entry]:
     entries = []
     for results in groups:
         records, files, origins = zip(*sorted(results, key=lambda r: r.record.seed), strict=True)
-        naming = _name_and_settings(records[0], siblings[records[0].method])
+        naming = name_and_settings(records[0], siblings[records[0].method])
         entries.append(Entry(*naming, records, files, least_trusted(origins)))
     return entries
-
-
-def label_of(run: Run, among: Iterable[Run]) -> str:
-    """Return the label that the run's entry would have in a table of the runs `among`."""
-    name, settings = _name_and_settings(
-        run, [other for other in among if other.method == run.method]
-    )
-    return " ".join([name, *format_settings(settings)])
-
-
-def _name_and_settings(record: Run, siblings: Sequence[Run]) -> tuple[str, dict[str, Any]]:
-    """Return an entry's name and the settings in its label, given the table's runs of its method.
-
-    A baseline shows the settings that are not its defaults; any other method, those that vary in
-    the table. A setting that switches consolidation off shows only on the ablation. If the table
-    has several versions of the method, the name gets a hash of the source.
-    """
-    name, version = record.method, record.provenance.method_version
-    same = [other for other in siblings if other.provenance.method_version == version]
-    switches = declared if isinstance(declared := record.declarations["ablation"], dict) else {}
-    if is_baseline(record):
-        baseline = lookup.bundled_method(name, record.family)
-        others, is_present = [baseline.defaults], baseline.code.source.code_hash == version
-    else:
-        others, is_present = [o.params for o in same if o.params | switches != o.params], False
-    if len(same) < len(siblings) and not is_present:
-        name += f"@{same[0].provenance.method_source[:6]}"
-    if not switches:
-        others = others or [other.params for other in same]
-    shown = {k: v for k, v in record.params.items() if any(o.get(k) != v for o in others)}
-    return name, shown | switches if record.params | switches == record.params else shown

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, NamedTuple, Self
 
+from consolibench.board.labels import mean_label, part_label, with_plain_name
 from consolibench.board.missing import MissingRuns
+from consolibench.board.results import TaskResults
 from consolibench.family.columns import Ranking
 from consolibench.metrics.intervals import Estimate
 from consolibench.metrics.ranks import surely_above
 from consolibench.metrics.samples import Sample
-from consolibench.records.entries import Entry, Origin, least_trusted, table_key
+from consolibench.records.entries import Origin, format_value, least_trusted, sweep_key, swept_value
+from consolibench.records.means import Mean
 from consolibench.records.record import Cost, Record
 
 ROLES = ABLATION, CONTROL = "ablation", "control"
@@ -34,7 +37,7 @@ class Comparator(NamedTuple):
 
     name: str  # such as "online", or "dreams=0" for the method itself with that setting
     sample: Sample
-    entries: Sequence[Entry] = ()  # on each of the row's tasks
+    mean: Mean
     provisional: bool = False  # whether it lacks seeds that a rank needs, and that its row has
 
     @property
@@ -45,42 +48,45 @@ class Comparator(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """An entry with its scores, and with those of its ablation and its control."""
+    """A method's scores, with those of its ablation and its control."""
 
-    entry: Entry  # in a family's summary, the entry on the first task
-    sample: Sample | None  # the scores by seed and test item; None if the entry is incomplete
+    mean: Mean
+    sample: Sample | None  # the scores by seed and test item; None if the mean is incomplete
     comparators: Mapping[str, Comparator] = field(default_factory=dict)  # by role
     extra_columns: Mapping[str, Estimate] = field(default_factory=dict)  # the family's own
     parts: Mapping[str, Estimate | None] = field(default_factory=dict)  # by swept value, or task
-    lacks: Sequence[Any] = ()  # the swept values or tasks that have no score
     remark: str = ""  # shown after the name
     settings_tried: int = 1  # how many settings it was chosen from
     rank: Rank | None = None
     tied_with_previous: bool = False  # no significant difference from the ranked row above
-    other_entries: Sequence[Entry] = ()  # in a summary, the entries on the other tasks
     fits_all_tasks: bool = True  # in a summary, whether the method could run on each task
     chosen: bool = False  # after a sweep, whether validation chose this setting
     test_hidden: bool = False  # after a sweep, whether to show only the validation score
 
     @property
-    def entries(self) -> list[Entry]:
-        """The row's entry on each of its tasks."""
-        return [self.entry, *self.other_entries]
+    def first(self) -> Record:
+        """A record to read the row's method and declarations from."""
+        return self.mean.first
+
+    @property
+    def label(self) -> str:
+        """The name with the settings."""
+        return mean_label(self.mean)
 
     @property
     def current(self) -> bool:
         """Whether the row is of the method's present code."""
-        return all(entry.current for entry in self.entries)
+        return all(entry.current for entry in self.mean.parts)
 
     @property
     def provisional(self) -> bool:
         """Whether it lacks one of the seeds that a rank needs."""
-        return any(entry.provisional for entry in self.entries)
+        return self.mean.provisional
 
     @property
     def batch_dependent(self) -> bool:
         """Whether the method's answer for a test item depended on the other test items."""
-        return any(entry.batch_dependent for entry in self.entries)
+        return any(entry.batch_dependent for entry in self.mean.parts)
 
     @property
     def caveats(self) -> list[str]:
@@ -99,18 +105,23 @@ class Row:
 
     def validation(self, ranking: Ranking) -> float | None:
         """Return the mean validation score over seeds and tasks, or None if a task lacks one."""
-        by_task = [ranking.validation_of(entry).values() for entry in self.entries]
-        return fmean(map(fmean, by_task)) if all(by_task) and not self.lacks else None
+        by_task = [
+            [ranking.validation_of(part).values() for part in task.parts]
+            for task in self.mean.on_shared_seeds().by_task().values()
+        ]
+        if self.mean.lacks or not all(map(all, by_task)):
+            return None
+        return fmean(fmean(map(fmean, parts)) for parts in by_task)
 
     @property
     def seeds(self) -> int:
         """The number of seeds that the score rests on."""
-        return len(self.sample.by_seed if self.sample else self.entry.records)
+        return len(self.mean.seeds)
 
     @property
     def role(self) -> str:
         """The role that the method declares: "entry", or one such as "control" or "reference"."""
-        return str(self.entry.first.declarations.get("role", "entry"))
+        return str(self.first.declarations["role"]) if self.mean.is_one_method else CONTROL
 
     @property
     def remarks(self) -> list[str]:
@@ -122,16 +133,16 @@ class Row:
     @property
     def origin(self) -> Origin:
         """The least trusted source among this row's records."""
-        return least_trusted(entry.origin for entry in self.entries)
+        return least_trusted(entry.origin for entry in self.mean.parts)
 
     @property
     def cost(self) -> Cost:
-        """The mean time of one seed, summed over the row's tasks, and the peak memory of any."""
-        costs = [[r.cost for r in entry.records] for entry in self.entries]
+        """The mean time of one seed, summed over the row's parts, and the peak memory of any."""
+        costs = [[r.cost for r in part.records] for part in self.mean.on_shared_seeds().parts]
         return Cost(
-            cpu_seconds=sum(fmean(cost.cpu_seconds for cost in task) for task in costs),
-            wall_seconds=sum(fmean(cost.wall_seconds for cost in task) for task in costs),
-            peak_memory_mb=max(cost.peak_memory_mb for task in costs for cost in task),
+            cpu_seconds=sum(fmean(cost.cpu_seconds for cost in part) for part in costs),
+            wall_seconds=sum(fmean(cost.wall_seconds for cost in part) for part in costs),
+            peak_memory_mb=max(cost.peak_memory_mb for part in costs for cost in part),
         )
 
     def versus(self, role: str) -> Estimate | None:
@@ -140,18 +151,23 @@ class Row:
         return self.sample.minus(other.sample) if self.sample and other else None
 
     def means(self, names: Sequence[str]) -> dict[str, float]:
-        """Return the mean of each named metric that all the entry's seeds have."""
-        shared = (name for name in names if all(name in r.metrics for r in self.entry.records))
-        return {name: fmean(self.entry.values(name)) for name in shared} if self.sample else {}
+        """Return the mean of each named metric that all the row's runs have."""
+        records = [record for part in self.mean.on_shared_seeds().parts for record in part.records]
+        shared = (name for name in names if all(name in record.metrics for record in records))
+        return {name: fmean(self.mean.values(name)) for name in shared} if self.sample else {}
 
     @property
     def own_diagnostics(self) -> dict[str, float]:
-        """The mean of each diagnostic that the method itself reports."""
-        reported = [
-            r.diagnostics for r in self.entry.records if self.sample and not self.other_entries
-        ]
-        names = dict.fromkeys(name for seed in reported for name in seed)
-        return {name: fmean(seed[name] for seed in reported if name in seed) for name in names}
+        """The mean of each diagnostic that the method itself reports in every part, on one task."""
+        if not self.sample or len(self.mean.by_task()) > 1:
+            return {}
+        parts = [[r.diagnostics for r in p.records] for p in self.mean.on_shared_seeds().parts]
+        means = {}
+        for name in dict.fromkeys(name for seed in parts[0] for name in seed):
+            by_part = [[seed[name] for seed in seeds if name in seed] for seeds in parts]
+            if all(by_part):
+                means[name] = fmean(map(fmean, by_part))
+        return means
 
 
 @dataclass(frozen=True)
@@ -161,19 +177,35 @@ class Table:
     title: str
     ranking: Ranking
     rows: list[Row]
+    results: TaskResults  # in a family's summary, those on the first task
     missing: list[MissingRuns] = field(default_factory=list)
     summary_tasks: Sequence[str] = ()  # in a family's summary, the tasks that are averaged
-    outdated: str | None = None  # the reason, if its task or family has changed since
     hidden_versions: int = 0  # how many rows of earlier versions `shown` has left out
 
     @property
     def first(self) -> Record:
         """A record to read the table's family, task and protocol from."""
-        return self.rows[0].entry.first
+        return self.results.first
+
+    @property
+    def outdated(self) -> str | None:
+        """The reason, if its task or family has changed since."""
+        return self.results.outdated
+
+    @property
+    def swept_values(self) -> dict[str, str]:
+        """The heading of each swept value that a score averages, by its key in `Row.parts`."""
+        results = self.results
+        values = results.values if results.is_whole_sweep and not self.summary_tasks else ()
+        return {format_value(value): results.heading(value) for value in values}
 
     def name(self, row: Row) -> str:
         """Return a row's label, without the settings that have a column of their own."""
-        return row.entry.label_without(self.ranking.declared)
+        return mean_label(row.mean, self.ranking.declared)
+
+    def cannot_fit(self, row: Row) -> list[Any]:
+        """Return the budgets that a row lacks because its method declined them."""
+        return [value for value in self.results.declined_by(row.mean) if value in row.mean.lacks]
 
     def shown(self, *, all_versions: bool = False) -> Self:
         """Return the table as people see it, whereas JSON and CSV have every row.
@@ -185,21 +217,25 @@ class Table:
         fitting = [row for row in self.rows if row.fits_all_tasks] or self.rows
         rows = [row for row in fitting if row.current or all_versions or self.outdated] or fitting
         hidden = len(fitting) - len(rows)
-        return replace(self, rows=list(map(_with_plain_name, rows)), hidden_versions=hidden)
+        rows = [replace(row, mean=row.mean.renamed(with_plain_name)) for row in rows]
+        return replace(self, rows=rows, hidden_versions=hidden)
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return the rows, with the fields of the JSON output."""
         return [self._as_data(row) for row in self.rows]
 
     def _as_data(self, row: Row) -> dict[str, Any]:
-        def fields(pair: Estimate | Rank | None) -> dict[str, Any] | None:
-            return pair._asdict() if pair else None
-
-        first, ranking = row.entry.first, self.ranking
+        first, ranking = row.first, self.ranking
         metrics = row.means([column.metric for column in ranking.explaining])
-        if ranking.validation and (validation := row.validation(ranking)) is not None:
+        validation = row.validation(ranking)
+        if ranking.validation and validation is not None:
             metrics = {ranking.validation.metric: validation} | metrics
-        task = first.model_dump(mode="json", include={"task", "task_version", "task_params"})
+        task = first.model_dump(mode="json", include={"task", "task_version"})
+        task["task_params"] = self.results.task_params
+        method, params, declarations = first.method, row.mean.shared_params, first.declarations
+        if not row.mean.is_one_method:
+            method, params = CONTROL, {}
+            declarations = declarations | {"ablation": None, "role": CONTROL}
         return {
             "table": self.title,
             "family": first.family,
@@ -208,42 +244,48 @@ class Table:
             "division": ranking.division or None,
             "data_differs": first.provenance.data_differs,
             "outdated": self.outdated,
-            "method": CONTROL if row.entry.joins_controls else first.method,
-            "label": row.entry.label,
+            "method": method,
+            "label": row.label,
             "current": row.current and not self.outdated,
             "provisional": row.provisional,
             "batch_dependent": row.batch_dependent,
-            "rank": fields(row.rank),
+            "rank": _fields(row.rank),
             "seeds": row.seeds,
             "metric": ranking.score.metric,
             "higher_is_better": ranking.score.higher_is_better,
-            "score": fields(row.score),
-            **{VERSUS[role]: fields(row.versus(role)) for role in ROLES},
+            "score": _fields(row.score),
+            **{VERSUS[role]: _fields(row.versus(role)) for role in ROLES},
             **dict.fromkeys(ROLES),
             **{role: comparator.name for role, comparator in row.comparators.items()},
             "origin": row.origin.value,
             "settings_tried": row.settings_tried,
-            "params": None if self.summary_tasks else first.params,
-            "declarations": first.declarations,
+            "params": None if self.summary_tasks else params,
+            "declarations": declarations,
             "cost": row.cost.model_dump(),
             "metrics": metrics,
             "diagnostics": row.own_diagnostics,
-            "standing": {name: fields(estimate) for name, estimate in row.extra_columns.items()},
-            "parts": {name: fields(part) for name, part in row.parts.items() if part},
-            "lacks": list(row.lacks),
-            "cannot_fit": [] if self.summary_tasks else row.entry.cannot_fit,
+            "standing": {name: _fields(estimate) for name, estimate in row.extra_columns.items()},
+            "parts": {name: _fields(part) for name, part in row.parts.items() if part},
+            "lacks": list(row.mean.lacks),
+            "cannot_fit": self.cannot_fit(row),
+            "mean_over": [*self.summary_tasks, *self.swept_values.values()],
+            "at": self._at_each_value(row),
+        }
+
+    def _at_each_value(self, row: Row) -> dict[str, dict[str, Any]]:
+        """Return a row's score at each swept value, with what was chosen there, by heading."""
+        chosen = {
+            format_value(swept_value(p.first)): part_label(p, row.mean) for p in row.mean.parts
+        }
+        return {
+            heading: {**score._asdict(), "chosen": chosen[key] or None}
+            for key, heading in self.swept_values.items()
+            if (score := row.parts[key])
         }
 
 
-def _with_plain_name(row: Row) -> Row:
-    if row.entry.joins_controls:
-        return row
-    first, name = row.entry.first, row.entry.name
-    if row.current:
-        name = first.method
-    elif "@" not in name:
-        name += f"@{first.provenance.method_source[:6]}"
-    return replace(row, entry=replace(row.entry, name=name))
+def _fields(pair: Estimate | Rank | None) -> dict[str, Any] | None:
+    return pair._asdict() if pair else None
 
 
 def rank_rows(rows: Sequence[Row], ranking: Ranking) -> list[Row]:
@@ -257,7 +299,7 @@ def rank_rows(rows: Sequence[Row], ranking: Ranking) -> list[Row]:
 
     def sort_key(row: Row) -> tuple[int, bool, bool, bool, float]:
         signed_score = sign * fmean(row.sample.by_seed.values()) if row.sample else 0
-        incomplete = len(row.lacks) + (not row.sample)
+        incomplete = len(row.mean.lacks) + (not row.sample)
         return (
             incomplete,
             not row.current,
@@ -288,7 +330,7 @@ def with_unique_titles(tables: list[Table]) -> list[Table]:
     """Add the version and a hash to titles that are equal, as after an edit of a task file."""
     counts = Counter(table.title for table in tables)
     return [
-        replace(t, title=f"{t.title}, version {t.first.task_version} ({table_key(t.first)[:6]})")
+        replace(t, title=f"{t.title}, version {t.first.task_version} ({sweep_key(t.first)[:6]})")
         if counts[t.title] > 1
         else t
         for t in tables

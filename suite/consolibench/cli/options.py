@@ -60,6 +60,10 @@ Seeds = Annotated[
     int | None,
     Option("--seeds", metavar="N", help="Run seeds 0 to N−1. Default: the protocol's count."),
 ]
+Conditions = Annotated[
+    list[str] | None,
+    Option("--set", metavar="task.NAME=VALUE", help="Only at this value: task.budget=32KiB."),
+]
 DisplayNames = Annotated[
     list[str] | None,
     Option("--name", metavar="METHOD=NAME", help='What to call a method: mine="Sleep (ours)".'),

@@ -15,7 +15,6 @@ RANKING = Ranking(
         Column("recall_seconds", percent=False, digits=1),
     ),
     plain_learners=("gdumb", "ncm", "slda"),
-    control_by_part=True,
 )
 
 

@@ -35,6 +35,7 @@ EPISODIC = Paper(
 )
 
 # Takes an `Entry` for each run of an effect, or on a task that sweeps a parameter, a `Mean`.
+# That may lack the budgets that its method declines.
 Measure = Callable[..., Estimate | None]
 
 
@@ -129,7 +130,13 @@ class PaperFigure:
 
 def higher(metric: str, items: str | None = None) -> Measure:
     """Return a measure of how far a metric is higher in the first of two entries."""
-    return lambda a, b: Sample.of(a, metric, items).minus(Sample.of(b, metric, items))
+
+    def measure(a: Entry | Mean, b: Entry | Mean) -> Estimate | None:
+        if any(isinstance(side, Mean) and side.lacks for side in (a, b)):
+            return None  # the two would be means over different budgets
+        return Sample.of(a, metric, items).minus(Sample.of(b, metric, items))
+
+    return measure
 
 
 def lower(metric: str, items: str | None = None) -> Measure:
@@ -141,21 +148,26 @@ def lead_of_the_best(ranking: Callable[[Record], Ranking], contenders: int = 1) 
     """Return a measure of how much better the best of some methods scores than the best of others.
 
     The first `contenders` runs of the effect are set against the rest. On each side, validation
-    chooses the best at each budget, and the lead is the mean over the budgets.
+    chooses the best at each budget, and the lead is the mean over the budgets. A method that
+    declines some budgets competes at the others.
     """
 
     def measure(*means: Mean) -> Estimate | None:
         columns = ranking(means[0].first)
 
-        def best(rivals: Sequence[Mean]) -> Sample:
+        def best(rivals: Sequence[Mean]) -> Sample | None:
             by_budget = defaultdict(list)
             for rival in rivals:
                 for part in rival.parts:
-                    by_budget[swept_value(part)].append(part)
+                    by_budget[swept_value(part.first)].append(part)
+            if any(budget not in by_budget for budget in rivals[0].lacks):
+                return None
             chosen = tuple(map(columns.best_on_validation, by_budget.values()))
             return Sample.of(Mean(chosen), columns.score.metric)
 
         ours, theirs = best(means[:contenders]), best(means[contenders:])
+        if not (ours and theirs):
+            return None
         return ours.minus(theirs) if columns.score.higher_is_better else theirs.minus(ours)
 
     return measure

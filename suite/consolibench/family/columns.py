@@ -61,7 +61,6 @@ class Ranking:
     by_item: bool = True  # whether a record keeps the score of each test item
     division: str = ""  # entries of different divisions are ranked in separate tables
     plain_learners: tuple[str, ...] = ()  # baselines; the best on validation is the control
-    control_by_part: bool = False  # whether it is chosen anew at each value of the task's sweep
     notes: tuple[str, ...] = ()  # sentences to print under the table
 
     @property
@@ -86,14 +85,19 @@ class Ranking:
         From the rival with the most seeds down, each must beat the best so far on the seeds that
         the two share. So one that loses changes nothing, however few its seeds are.
         """
-        scored = [(rival, scores) for rival in rivals if (scores := self.validation_of(rival))]
-        if not (self.validation and scored):
+        scored = [rival for rival in rivals if self.validation_of(rival)]
+        if not scored:
             return min(rivals, key=lambda rival: len(rival.changed))
-        sign = 1 if self.validation.higher_is_better else -1
-        (best, to_beat), *others = sorted(scored, key=lambda pair: -len(pair[1]))
-        for rival, scores in others:
-            shared = scores.keys() & to_beat.keys()
-            ours, theirs = (fmean(s[seed] for seed in shared or s) for s in (scores, to_beat))
-            if sign * (ours - theirs) > 0:
-                best, to_beat = rival, scores
+        best, *others = sorted(scored, key=lambda rival: -len(self.validation_of(rival)))
+        for rival in others:
+            if self.beats(rival, best):
+                best = rival
         return best
+
+    def beats(self, one: "Entry", other: "Entry") -> bool:
+        """Return whether `one` is better on validation, on the seeds that they share if any."""
+        scores = self.validation_of(one), self.validation_of(other)
+        shared = scores[0].keys() & scores[1].keys()
+        ours, theirs = (fmean(each[seed] for seed in shared or each) for each in scores)
+        is_higher_better = self.validation is None or self.validation.higher_is_better
+        return ours > theirs if is_higher_better else ours < theirs

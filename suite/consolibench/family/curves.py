@@ -196,4 +196,5 @@ def _line_label(line: Sequence[Dot]) -> str:
 
 
 def _as_row(dot: Dot) -> dict[str, Any]:
-    return numbers(dot.entry, dot.y_axis.metric, dot.y, **{dot.x_axis.name: dot.x})
+    position = {dot.x_axis.name: dot.x}
+    return numbers(dot.entry, dot.y_axis.metric, dot.y, **position) | {"task": dot.task}

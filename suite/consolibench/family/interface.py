@@ -16,7 +16,7 @@ from consolibench.family.columns import Ranking
 from consolibench.family.contract import Learner
 from consolibench.family.plan import Job, Outcome, Request, SetupT, TaskT
 from consolibench.family.task import Schema
-from consolibench.records.entries import Entry
+from consolibench.records.means import Mean
 from consolibench.records.record import Record
 from consolibench.records.store import DETAILS, RunFiles
 
@@ -151,8 +151,8 @@ class Family(ABC, Generic[TaskT, SetupT]):
     def ranking(self, record: Record) -> Ranking:
         """Return the columns of the record's table, and how its rows are ordered."""
 
-    def extra_columns(self, entry: Entry, table: Sequence[Entry]) -> Mapping[str, "Estimate"]:
-        """Return further cells for an entry's row, which depend on the rest of its table."""
+    def extra_columns(self, row: Mean, table: Sequence[Mean]) -> Mapping[str, "Estimate"]:
+        """Return further cells for a row, which depend on every setting in its table."""
         return {}
 
     def plots(self) -> Mapping[str, "Plot"]:

@@ -49,7 +49,6 @@ def ranking(record: Record) -> Ranking:
             tuple(beside),
             notes=tuple(notes),
             plain_learners=EVICTIONS,
-            control_by_part=True,
         )
     small = partial(Column, percent=False, digits=1, scientific=True)
     fraction = Column("global_update_fraction", percent=False)

@@ -1,12 +1,14 @@
 """Groups records as tables and figures show them.
 
-A *table* holds the runs that may be compared: those with the same task, protocol and data. An
-*entry* holds the runs of a table that differ only in their seed.
+A *table* holds the runs that may be compared: those with the same task, task parameters, protocol
+and data. So each value of a sweep has its own. An *entry* holds the runs of a table that differ
+only in their seed.
 """
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from itertools import compress
 from operator import attrgetter
 from pathlib import Path
@@ -20,7 +22,7 @@ T = TypeVar("T")
 
 RANK_SEEDS = 5  # or all that the protocol has, if they are fewer
 
-_SHARED_INPUTS = attrgetter(*SharedInputs.model_fields, "task_definition")
+_INPUTS = (*SharedInputs.model_fields, "task_definition")
 
 
 class Origin(StrEnum):
@@ -46,13 +48,6 @@ class Entry:
     files: tuple[RunFiles, ...]  # by seed
     origin: Origin = Origin.LOCAL
     file: Path | None = None  # that of its method, or the script of its class
-    # Where the task is a sweep, the records are means over its parts, and have no files.
-    parts: tuple["Entry", ...] = ()
-    lacks: tuple[Any, ...] = ()  # the swept values that have no part
-    declined: tuple[Any, ...] = ()  # the swept budgets that the method says it cannot fit
-    unfit_methods: tuple[str, ...] = ()  # the others on its table that declined every run there
-    joins_controls: bool = False  # whether it joins the differing controls of parts or tasks
-    unfinished: tuple[int, ...] = ()  # seeds that are left out, since they have only some parts
     current: bool = True  # whether it is of the method's present code, or published and outdated
     outdated: str | None = None  # the reason, if its task, data or family has changed since
     changed: frozenset[str] = frozenset()  # the parameters that are known not to be defaults
@@ -62,6 +57,16 @@ class Entry:
     def first(self) -> Record:
         """The first record, from which to read the fields that all seeds share."""
         return self.records[0]
+
+    @cached_property
+    def key(self) -> str:
+        """What tells the entry from every other, whichever seeds it has."""
+        return entry_key(self.first)
+
+    @cached_property
+    def table_key(self) -> str:
+        """What it shares with the entries that it may be compared with."""
+        return table_key(self.first)
 
     @property
     def label(self) -> str:
@@ -79,14 +84,9 @@ class Entry:
         return not self.seeds.issuperset(range(self.rank_seeds))
 
     @property
-    def cannot_fit(self) -> list[Any]:
-        """The budgets that it lacks because it declined them."""
-        return [value for value in self.declined if value in self.lacks]
-
-    @property
     def batch_dependent(self) -> bool:
         """Whether, in any run, the method's answer for a test item depended on the other items."""
-        return any(r.batch_dependent for part in self.parts or [self] for r in part.records)
+        return any(record.batch_dependent for record in self.records)
 
     def label_without(self, hidden: Container[str]) -> str:
         """Return the name with the settings, leaving out those named in `hidden`."""
@@ -109,8 +109,8 @@ class Entry:
         return [value for value in held if value is not None]
 
     def has_artefact(self, name: str) -> bool:
-        """Return whether the first seed has kept a file of that name, in every part of a sweep."""
-        return all(part.files[0].has(name) for part in self.parts or [self])
+        """Return whether the first seed has kept a file of that name."""
+        return self.files[0].has(name)
 
     def artefacts(self, name: str, content_type: type[T]) -> list[T]:
         """Load a JSON file, for each seed that has kept it undamaged."""
@@ -128,19 +128,22 @@ def entry_key(run: Run) -> str:
     return digest([_table_of(run), run.method, run.provenance.method_version, run.params])
 
 
+def sweep_key(run: Run) -> str:
+    """Return a key that the tables at all values of one sweep share. Without one, the table's."""
+    if not run.task_sweep:
+        return table_key(run)
+    fixed = {name: value for name, value in run.task_params.items() if name not in run.task_sweep}
+    # The encoder is left out, since it differs where the sweep is over its size.
+    inputs = run.provenance.model_dump(include={*_INPUTS} - {"model"})
+    knows_its_code = bool(run.provenance.method_code)
+    task = [run.task, run.task_version, fixed, run.task_sweep]
+    return digest([task, run.protocol, inputs, knows_its_code])
+
+
 def _table_of(run: Run) -> list[object]:
-    inputs = _SHARED_INPUTS(run.provenance)
+    inputs = attrgetter(*_INPUTS)(run.provenance)
     knows_its_code = bool(run.provenance.method_code)
     return [run.task, run.task_version, run.task_params, run.protocol, inputs, knows_its_code]
-
-
-def without_sweep(record: Record) -> Record:
-    """Return the record without the fields in which the parts of its sweep differ."""
-    if not record.task_sweep:
-        return record
-    params = {k: v for k, v in record.task_params.items() if k not in record.task_sweep}
-    provenance = record.provenance.model_copy(update={"model": None})  # it differs between parts
-    return record.model_copy(update={"task_params": params, "provenance": provenance})
 
 
 def is_own_ablation(entry: Entry) -> bool:
@@ -149,10 +152,9 @@ def is_own_ablation(entry: Entry) -> bool:
     return isinstance(declared, dict) and all(params.get(k, v) == v for k, v in declared.items())
 
 
-def swept_value(part: Entry) -> Any:
-    """Return the value of the swept task parameter in one part of an entry."""
-    (name,) = part.first.task_sweep
-    return part.first.task_params[name]
+def swept_value(run: Run) -> Any:
+    """Return a run's value of the parameter that its task sweeps, or None if there is no sweep."""
+    return next((run.task_params[name] for name in run.task_sweep), None)
 
 
 def format_settings(settings: Mapping[str, Any], prefix: str = "") -> list[str]:

@@ -1,7 +1,7 @@
 """`Mean`: several entries whose scores are averaged into one."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Self
@@ -32,6 +32,37 @@ class Mean:
         """The seeds that every part has."""
         return set.intersection(*(part.seeds for part in self.parts))
 
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What tells the mean from every other, whichever seeds it has."""
+        return tuple(part.key for part in self.parts)
+
+    @property
+    def is_one_method(self) -> bool:
+        """Whether all parts are of the same method."""
+        return len({part.first.method for part in self.parts}) == 1
+
+    @property
+    def shared_params(self) -> dict[str, Any]:
+        """The method's parameters that have the same value in every part."""
+        first, *others = (part.first.params for part in self.parts)
+        return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+
+    @property
+    def provisional(self) -> bool:
+        """Whether a part lacks one of the seeds that a rank needs."""
+        return any(part.provisional for part in self.parts)
+
+    def renamed(self, rename: Callable[[Entry], Entry]) -> Self:
+        """Return a copy in which each part has the name and settings that `rename` gives it."""
+        return replace(self, parts=tuple(map(rename, self.parts)))
+
+    def on_shared_seeds(self) -> Self:
+        """Return a copy whose parts have only the seeds that all have, if there are any."""
+        shared = self.seeds
+        has_others = any(len(part.records) > len(shared) for part in self.parts)
+        return self.only(shared) if shared and has_others else self
+
     def only(self, seeds: Container[int]) -> Self:
         """Return a copy whose parts have only the given seeds."""
         return replace(self, parts=tuple(part.only(seeds) for part in self.parts))
@@ -45,5 +76,5 @@ class Mean:
 
     def values(self, metric: str) -> list[float]:
         """Return, for each seed, a metric's mean over the parts."""
-        by_part = (part.values(metric) for part in self.only(self.seeds).parts)
+        by_part = (part.values(metric) for part in self.on_shared_seeds().parts)
         return [fmean(values) for values in zip(*by_part, strict=True)]

@@ -77,15 +77,6 @@ class Items(_Frozen):
         floats = b64encode(scores.astype("<f4").data).decode()
         return cls(count=len(scores), floats=floats, groups=shared)
 
-    @classmethod
-    def mean(cls, parts: Sequence[Self]) -> "Items":
-        """Return each item's mean over parts of equal count. It is valid since they are."""
-        import numpy as np
-
-        means = np.mean([part.unpack() for part in parts], axis=0).astype("<f4")
-        floats = b64encode(means.data).decode()
-        return cls.model_construct(count=len(means), floats=floats, groups=parts[0].groups)
-
     def unpack(self) -> "NDArray[np.float64]":
         """Return the scores as an array (items,). Right and wrong become 1 and 0."""
         import numpy as np

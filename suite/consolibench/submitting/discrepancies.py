@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from consolibench.board.load import StoredRun
-from consolibench.board.select import group_into_tables, ranking_of, why_outdated
+from consolibench.board.load import StoredRun, ranking_of
+from consolibench.board.select import group_into_tables, why_outdated
 from consolibench.family.columns import Column
 from consolibench.metrics.intervals import Estimate
 from consolibench.metrics.samples import Sample
@@ -37,12 +37,13 @@ def compare_with_submitted(
     Training is chaotic, so another machine may move every seed a little. That is no mismatch.
     Nor are submitted records of an earlier task version, which cannot be reproduced any more.
     """
-    current = group_into_tables(run for run in submitted if not why_outdated(run.record))
+    with_scores = (run for run in submitted if run.record.status == "ok")
+    current = group_into_tables(run for run in with_scores if not why_outdated(run.record))
     entries = {entry_key(entry.first): entry for table in current for entry in table}
     unmatched = [entries[key].first for key in entries.keys() - set(map(entry_key, records))]
     scored = {(key, seed) for key, entry in entries.items() for seed in entry.seeds}
     declined = [r for r in records if r.status == "declined" and (entry_key(r), r.seed) in scored]
-    tables = group_into_tables(StoredRun(r, RunFiles(Path())) for r in records)
+    tables = group_into_tables(StoredRun(r, RunFiles(Path())) for r in records if r.status == "ok")
     for reproduced in (entry for table in tables for entry in table):
         first, mismatches = reproduced.first, []
         if any((other.task, other.protocol) == (first.task, first.protocol) for other in unmatched):

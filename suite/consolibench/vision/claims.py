@@ -81,7 +81,7 @@ def _beyond(frontier: Frontier) -> list[Effect]:
 
 def _at_sizes(mean: Mean, metric: str, sizes: Container[int]) -> Sample:
     """Return a metric's mean over some trace sizes of `capacity`."""
-    parts = tuple(part for part in mean.parts if swept_value(part) in sizes)
+    parts = tuple(part for part in mean.parts if swept_value(part.first) in sizes)
     return Sample.of(Mean(parts), metric, "test_accuracy")
 
 
@@ -107,7 +107,7 @@ def _gain(sizes: Container[int]) -> Measure:
 
 def _contraction(replay: Mean) -> Estimate | None:
     """Return the share by which sleep shrinks the norm of traces of size 512."""
-    (part,) = (part for part in replay.parts if swept_value(part) == 512)  # as in Figure 4c
+    (part,) = (part for part in replay.parts if swept_value(part.first) == 512)  # as in Figure 4c
     return _total_change("trace_norm", -1)(part)
 
 

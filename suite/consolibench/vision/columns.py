@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from consolibench.family.columns import Column, Ranking
-from consolibench.images.task import LabelParams
 from consolibench.records.record import Record
 
 _RANKING = Ranking(
@@ -24,7 +23,4 @@ _OPEN = replace(_RANKING, division="open")
 
 def ranking(record: Record) -> Ranking:
     """Return the columns of the record's table. Methods on pixels get a separate division."""
-    found = _OPEN if record.declarations.get("needs") == "pixels" else _RANKING
-    # The learner that suits clean labels best may be a poor control where most are wrong.
-    is_by_labels = not record.task_sweep.keys().isdisjoint(LabelParams.model_fields)
-    return replace(found, control_by_part=True) if is_by_labels else found
+    return _OPEN if record.declarations.get("needs") == "pixels" else _RANKING

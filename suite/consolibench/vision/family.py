@@ -11,7 +11,7 @@ from consolibench.family.plan import Job, Request
 from consolibench.family.task import Ablation, Schema
 from consolibench.images.data.schemas import data_type
 from consolibench.images.family import ImageFamily
-from consolibench.records.entries import Entry
+from consolibench.records.means import Mean
 from consolibench.records.record import Record
 from consolibench.records.store import RunFiles
 from consolibench.vision import columns
@@ -63,10 +63,10 @@ class Vision(ImageFamily[VisionTask, RunSetup]):
     def check_tasks(self, workspace: Workspace) -> dict[str, str]:
         return {"digits": "standard"}  # this protocol has a released encoder
 
-    def extra_columns(self, entry: Entry, table: Sequence[Entry]) -> Mapping[str, "Estimate"]:
+    def extra_columns(self, row: Mean, table: Sequence[Mean]) -> Mapping[str, "Estimate"]:
         from consolibench.vision.frontiers import distances
 
-        return distances(entry, table)
+        return distances(row, table)
 
     def given(self, setup: RunSetup, seed: int) -> "Memory":
         from consolibench.vision.harness import given

@@ -203,7 +203,7 @@ def capacity(tables: Tables) -> Drawing | None:
         for column in _SWEEP_PANELS:
             if values := entry.values_or_diagnostics(column.metric):
                 point = mean_interval(values)
-                dots.append(Dot(entry, task, x_axis, swept_value(entry), column, point))
+                dots.append(Dot(entry, task, x_axis, swept_value(entry.first), column, point))
     return draw_curves(dots)
 
 

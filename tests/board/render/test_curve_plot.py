@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from consolibench.board.missing import Invocation
+from consolibench.board.invocation import Invocation
 from consolibench.board.render import plots
 from consolibench.board.render.view import View
 
@@ -73,7 +73,7 @@ def test_validation_chooses_the_setting_at_each_value_and_other_labels_have_thei
         scored("dropout", 99, {"latent": latent}, params={"p": other}, val=0.1)
         scored("dropout", 40, {"latent": latent}, params={"labels": "all"})
     assert lines(axes("by-latent")) == {
-        "dropout (settings vary)": [[8, 8], [16, 16]],
+        "dropout p=0.2/0.8": [[8, 8], [16, 16]],
         "dropout labels=all": [[8, 40], [16, 40]],
     }
 
@@ -102,5 +102,5 @@ def test_a_baselines_defaults_keep_a_line_beside_the_settings_that_beat_them(sco
     scored("dropout", 60, {"examples": 10}, val=0.9, params={"p": 0.8})
     assert lines(axes("by-examples")) == {
         "dropout": [[10, 50], [100, 70]],
-        "dropout (settings vary)": [[10, 60], [100, 70]],
+        "dropout p=0.8/0.5": [[10, 60], [100, 70]],
     }

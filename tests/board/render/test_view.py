@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from matplotlib.colors import to_rgb
 
-from consolibench.board.missing import Invocation
+from consolibench.board.invocation import Invocation
 from consolibench.board.render import palette, plots
 from consolibench.board.render.view import View
 from consolibench.cli.output import results, terminal

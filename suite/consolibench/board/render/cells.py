@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from consolibench.board.missing import Invocation
+from consolibench.board.invocation import Invocation
 from consolibench.board.render import notes
 from consolibench.board.render.glossary import GLOSSARY
 from consolibench.board.render.view import View
@@ -21,7 +21,7 @@ from consolibench.core.errors import UsageError, printable
 from consolibench.family.columns import NOTHING, Column
 from consolibench.family.registry import load_family
 from consolibench.metrics.intervals import Estimate
-from consolibench.records.entries import Origin, entry_key, format_settings
+from consolibench.records.entries import Origin, format_settings
 
 RANK, METHOD, SCORE, VALIDATION, SEEDS = "rank", "method", "score", "validation", "seeds"
 _DIAGNOSTICS_SHOWN = 4  # only the commonest get a column unasked; JSON and CSV have them all
@@ -56,6 +56,7 @@ class CellColumn(NamedTuple):
     numeric: bool = True
     note: str = ""
     meaning: str = ""  # its definition, in Markdown
+    is_score: bool = False  # whether it is the ranked score, or that at one value of a sweep
 
     @property
     def stacked_heading(self) -> list[str]:
@@ -73,6 +74,7 @@ class TableCells:
 
     title: str
     main: list[CellColumn]  # the columns that name a row and score it, or all those asked for
+    parts: list[CellColumn]  # the score at each value of a sweep, such as each budget
     details: list[CellColumn]  # those that explain the score
     notes: list[str]
     commands: list[tuple[str, str]]  # a caption and a command for each of the missing runs
@@ -80,7 +82,7 @@ class TableCells:
     @property
     def columns(self) -> list[CellColumn]:
         """All the columns, from left to right."""
-        return [*self.main, *self.details]
+        return [*self.main, *self.parts, *self.details]
 
 
 def table_cells(
@@ -90,7 +92,8 @@ def table_cells(
     table = replace(table, rows=[_as_displayed(row, table) for row in table.rows])
     offered = _all_columns(table)
     main, details = _chosen_keys(table, offered, view, layout)
-    shown = {*main, *details}
+    parts = [] if view.columns else [column.key for column in _swept_columns(table)]
+    shown = {*main, *parts, *details}
     offered[METHOD] = offered[METHOD]._replace(cells=_names(table, shown, layout))
 
     said = [*notes.number_notes(table, shown), *(offered[key].note for key in (*main, *details))]
@@ -102,12 +105,13 @@ def table_cells(
     else:
         said += [*(notes.tie_notes(table) if RANK in shown else ()), *notes.version_notes(table)]
     commands = [
-        (one_line(missing.caption), one_line(invocation.command(missing, table.first)))
+        (one_line(missing.caption), one_line(invocation.command(missing, table.results)))
         for missing in table.missing
     ]
     return TableCells(
         one_line(table.title),
         [offered[key] for key in main],
+        [offered[key] for key in parts],
         [offered[key] for key in details],
         [one_line(note) for note in dict.fromkeys(said) if note],
         commands,
@@ -133,12 +137,11 @@ def _as_displayed(row: Row, table: Table) -> Row:
     """Return the row without the numbers that a display leaves out."""
     if row.test_hidden:
         return replace(row, sample=None, comparators={}, extra_columns={}, parts={})
-    if row.remark == ABLATION and (own := row.comparators.get(ABLATION)):
+    own = row.comparators.get(ABLATION)
+    if row.remark == ABLATION and own and own.mean.key == row.mean.key:
         # Beside the method that it belongs to, an ablation need not say that it equals itself.
-        key = entry_key(row.entry.first)
-        others = (r.comparators.get(ABLATION) for r in table.rows if r is not row)
-        users = [c for c in others if c and c.entries and entry_key(c.entries[0].first) == key]
-        if users and entry_key(own.entries[0].first) == key:
+        others = (other.comparators.get(ABLATION) for other in table.rows if other is not row)
+        if any(other and other.mean.key == row.mean.key for other in others):
             kept = {role: each for role, each in row.comparators.items() if role != ABLATION}
             return replace(row, comparators=kept)
     return row
@@ -149,7 +152,8 @@ def _chosen_keys(
 ) -> tuple[list[str], list[str]]:
     """Return the keys of the main columns and of the details, from left to right."""
     if view.columns:
-        keys = [key for name in view.columns if (key := _key(name, table)) in offered]
+        named = (_key(name, table) for name in view.columns)
+        keys = [key for key in named if key in offered]
         if METHOD not in keys:
             keys.insert(1 if keys[:1] == [RANK] else 0, METHOD)
         return list(dict.fromkeys(keys)), []
@@ -167,7 +171,7 @@ def _chosen_keys(
     ]
     details = []
     if everything or layout is Layout.RUN:
-        details = [column.key for column in (*_extra_columns(table), *_part_columns(table))]
+        details = [column.key for column in (*_extra_columns(table), *_task_columns(table))]
         details += [c.metric for c in (ranking.explaining if everything else ranking.beside)]
     if everything:
         details += [column.key for column in _diagnostic_columns(table)][:_DIAGNOSTICS_SHOWN]
@@ -179,9 +183,16 @@ def _chosen_keys(
 
 def _key(name: str, table: Table) -> str:
     """Return the key of the column that a user names by its key, its metric or its heading."""
-    key, validation = re.sub(r"[\s-]+", "_", name.lower()), table.ranking.validation
+    key, validation = _as_key(name), table.ranking.validation
+    for value, heading in table.swept_values.items():
+        if name.replace(" ", "").lower() == heading.replace(" ", "").lower():
+            return _as_key(f"{table.results.parameter} {value}")
     aliases = {table.ranking.score.metric: SCORE, "cpu_s/seed": "cpu"}
     return (aliases | ({validation.metric: VALIDATION} if validation else {})).get(key, key)
+
+
+def _as_key(name: str) -> str:
+    return one_line(re.sub(r"[\s-]+", "_", name.lower()))
 
 
 def _all_columns(table: Table) -> dict[str, CellColumn]:
@@ -192,12 +203,14 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
         CellColumn(RANK, RANK, places),
         _text_column(METHOD, [table.name(row) for row in rows]),
         *(
-            _text_column(name, [row.entry.first.declarations.get(name) for row in rows])
+            _text_column(name, [row.first.declarations.get(name) for row in rows])
             for name in ranking.declared
         ),
         _number_column(SEEDS, SEEDS, [row.seeds for row in rows], "d"),
         *_validation_columns(table),
-        _estimate_column(score.metric, [row.score for row in rows], score)._replace(key=SCORE),
+        _estimate_column(score.metric, [row.score for row in rows], score)._replace(
+            key=SCORE, is_score=True
+        ),
         *(_estimate_column(VERSUS[r], [row.versus(r) for row in rows], score, "+") for r in ROLES),
         *(
             _text_column(
@@ -206,7 +219,8 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
             for r in ROLES
         ),
         *_extra_columns(table),
-        *_part_columns(table),
+        *_task_columns(table),
+        *_swept_columns(table),
         *_metric_columns(rows, ranking.explaining),
         *_diagnostic_columns(table),
         _number_column("cpu", "CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
@@ -235,7 +249,7 @@ def _with_meaning(column: CellColumn, table: Table) -> CellColumn:
 def _names(table: Table, shown: set[str], layout: Layout) -> list[Cell]:
     """Return the rows' names with their remarks, and with the declarations that lack a column."""
     implied = {Layout.RUN: [Origin.LOCAL]}.get(layout, [Origin.LOCAL, Origin.REPRODUCED])
-    declared = [row.entry.first.declarations for row in table.rows]
+    declared = [row.first.declarations for row in table.rows]
     unsaid = [k for k in table.ranking.declared if k not in shown]
     unsaid = [k for k in unsaid if len({each.get(k) for each in declared}) > 1]
     cells = []
@@ -254,7 +268,8 @@ def _validation_columns(table: Table) -> Iterator[CellColumn]:
     """Yield the validation score, if there is one. In a summary it is the mean over the tasks."""
     scores = [row.validation(table.ranking) for row in table.rows]
     means = [None if score is None else Estimate(score, None) for score in scores]
-    if (column := table.ranking.validation) and any(means):
+    column = table.ranking.validation
+    if column and any(means):
         yield _estimate_column(column.metric, means, column)._replace(key=VALIDATION)
 
 
@@ -264,20 +279,26 @@ def _extra_columns(table: Table) -> Iterator[CellColumn]:
         yield _estimate_column(name, found, table.ranking.score, "+")
 
 
-def _part_columns(table: Table) -> Iterator[CellColumn]:
-    """Yield a column for the score on each task of a summary, or at each value of a sweep."""
-    glossary = load_family(table.first.family).glossary
-    swept = [] if table.summary_tasks else list(table.first.task_sweep)
-    for n, part in enumerate(dict.fromkeys(part for row in table.rows for part in row.parts)):
-        found = (row.parts.get(part) for row in table.rows)
+def _task_columns(table: Table) -> Iterator[CellColumn]:
+    """Yield a column for the score on each task of a summary."""
+    for task in table.summary_tasks:
+        found = (row.parts.get(task) for row in table.rows)
         means = [estimate and Estimate(estimate.mean, None) for estimate in found]
-        heading = " ".join([*swept, part])
-        meaning = f"The score {'on this task' if table.summary_tasks else 'at this value'} alone, "
-        meaning += "in the unit of the ranked score."
-        for name in swept:
-            meaning += f" The task sweeps `{name}`. {glossary.get(name, '')}".rstrip()
-        column = _estimate_column(heading, means, table.ranking.score)._replace(meaning=meaning)
-        yield column._replace(heading=one_line(part)) if n else column
+        meaning = "The score on this task alone, in the unit of the ranked score."
+        yield _estimate_column(task, means, table.ranking.score)._replace(meaning=meaning)
+
+
+def _swept_columns(table: Table) -> Iterator[CellColumn]:
+    """Yield a column for the score and its interval at each value of a sweep."""
+    name = table.results.parameter or ""
+    meaning = "The score at this value alone, with its 95% interval. The ranked score is the mean "
+    meaning += f"of these columns. The task sweeps `{name}`. "
+    meaning += load_family(table.first.family).glossary.get(name, "")
+    for value, heading in table.swept_values.items():
+        scores = [row.parts.get(value) for row in table.rows]
+        column = _estimate_column(f"{name} {value}", scores, table.ranking.score)
+        shown = heading if table.results.sweeps_budget else column.heading
+        yield column._replace(heading=shown, meaning=meaning.strip(), is_score=True)
 
 
 def _metric_columns(rows: Sequence[Row], columns: Sequence[Column]) -> Iterator[CellColumn]:
@@ -294,7 +315,7 @@ def _diagnostic_columns(table: Table) -> Iterator[CellColumn]:
     glossary = load_family(table.first.family).glossary
     found = [row.own_diagnostics for row in table.rows]
     for name, _ in Counter(name for means in found for name in means).most_common():
-        key = one_line(re.sub(r"[\s-]+", "_", f"own_{name.lower()}"))  # it hides no metric
+        key = _as_key(f"own_{name}")  # it hides no metric
         column = _number_column(key, f"{name}*", [row.get(name) for row in found], ".3g")
         source = "From what the method reports, in its own unit."
         yield column._replace(note=f"* {source}", meaning=glossary.get(f"{name}*", source))
@@ -304,8 +325,7 @@ def _estimate_column(
     name: str, estimates: Sequence[Estimate | None], column: Column, sign: str = ""
 ) -> CellColumn:
     cells = [Cell(column.format(each, sign), each and each.mean) for each in estimates]
-    key = re.sub(r"[\s-]+", "_", name.lower())
-    return CellColumn(one_line(key), one_line(name.replace("_", " ")), cells)
+    return CellColumn(_as_key(name), one_line(name.replace("_", " ")), cells)
 
 
 def _number_column(key: str, heading: str, values: Sequence[float | None], form: str) -> CellColumn:

@@ -10,8 +10,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from consolibench.board.invocation import Invocation
 from consolibench.board.leaderboard import Board
-from consolibench.board.missing import Invocation
 from consolibench.board.render.cells import CellColumn, Layout, table_cells
 from consolibench.board.render.latex import table_as_latex
 from consolibench.board.render.view import View

@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from consolibench.board.render.cells import METHOD, SCORE, CellColumn, TableCells
 from consolibench.board.render.latex_text import characters, escape
-from consolibench.board.render.notes import version_notes
+from consolibench.board.render.notes import score_notes, version_notes
 from consolibench.board.tables import Row, Table
 from consolibench.catalogue import lookup
 
@@ -37,11 +37,31 @@ class _Fit(NamedTuple):
 
 
 def table_as_latex(table: Table, cells: TableCells) -> str:
-    """Return a float with a caption, a label and one tabular, whose best score is in bold."""
-    cells = _with_details_that_fit(cells)
+    """Return a float with a caption, a label and one tabular, whose best scores are in bold.
+
+    If the scores at each budget do not fit beside the ranking, they follow in a second float.
+    """
+    if not cells.parts or _has_room([*cells.main, *cells.parts], _SMALLEST_UNWRAPPED):
+        return _float(table, _with_details_that_fit(cells))
+    ranking = _with_details_that_fit(replace(cells, parts=[]))
+    names = [column for column in cells.main if not column.numeric]
+    score = [column for column in cells.main if column.key == SCORE]
+    swept = "budget" if table.results.sweeps_budget else table.results.parameter
+    by_value = TableCells(
+        f"{cells.title}, at each {swept}",
+        main=[*names, *cells.parts, *score],
+        parts=[],
+        details=[],
+        notes=list(score_notes(table, shown=())),
+        commands=[],
+    )
+    return f"{_float(table, ranking)}\n{_float(table, by_value)}"
+
+
+def _float(table: Table, cells: TableCells) -> str:
     columns = cells.columns
-    best, bold_note = _best_rows(table) if any(c.key == SCORE for c in columns) else ([], "")
-    caption = " ".join(filter(None, [f"{cells.title}.", *cells.notes, bold_note]))
+    best = {column.key: _best_rows(table, column) for column in columns if column.is_score}
+    caption = " ".join([f"{cells.title}.", *cells.notes, *_bold_notes(table, columns)])
     size, name_width = _fit(cells, caption)
     alignments = ["r" if column.numeric else "l" for column in columns]
     texts = [[escape(str(cell)) for cell in column.cells] for column in columns]
@@ -49,7 +69,7 @@ def table_as_latex(table: Table, cells: TableCells) -> str:
         if column.key == METHOD and name_width:
             box = rf"\parbox[t]{{{name_width}pt}}"
             texts[n] = [rf"{box}{{\raggedright {_breakable(str(c))}\strut}}" for c in column.cells]
-        for index in best if column.key == SCORE else ():
+        for index in best.get(column.key, ()):
             mean, plus_minus, margin = column.cells[index].text.partition(" ± ")
             texts[n][index] = rf"\textbf{{{escape(mean)}}}{escape(plus_minus + margin)}"
 
@@ -63,7 +83,7 @@ def table_as_latex(table: Table, cells: TableCells) -> str:
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{_breakable(caption)}}}",
-            rf"\label{{tab:{_label(table.title)}}}",
+            rf"\label{{tab:{_label(cells.title)}}}",
             r"\medskip",
             rf"\fontsize{{{size}}}{{{size * _LEADING:.4g}}}\selectfont",
             rf"\setlength{{\tabcolsep}}{{{_PADDING}em}}",
@@ -83,7 +103,7 @@ def table_as_latex(table: Table, cells: TableCells) -> str:
 def _with_details_that_fit(cells: TableCells) -> TableCells:
     """Return the table without the last of its diagnostics, if the page has no room for them."""
     kept, dropped = list(cells.details), list[CellColumn]()
-    while kept and _room_for_names([*cells.main, *kept], _SMALLEST_READABLE) < _NARROWEST_NAME:
+    while kept and not _has_room([*cells.main, *cells.parts, *kept], _SMALLEST_READABLE):
         dropped.insert(0, kept.pop())
     if dropped:
         keys = ", ".join(column.key for column in dropped)
@@ -92,23 +112,32 @@ def _with_details_that_fit(cells: TableCells) -> TableCells:
     return replace(cells, details=kept, notes=[note for note in cells.notes if note not in unused])
 
 
-def _best_rows(table: Table) -> tuple[list[int], str]:
-    """Return the rows whose score prints as the best one does, and a sentence that says so.
+def _best_rows(table: Table, column: CellColumn) -> list[int]:
+    """Return the rows whose score in a column prints as the best one does.
 
     A reference cannot be the best, nor can a row with a caveat, unless all have one.
     """
-    column = table.ranking.score
-    scores = {n: row.score.mean for n, row in enumerate(table.rows) if row.score}
-    rivals = [n for n in scores if not _set_aside(table.rows[n])] or list(scores)
+    scores = {n: cell.value for n, cell in enumerate(column.cells) if cell.value is not None}
     if len(scores) < 2:
-        return [], ""
-    pick = max if column.higher_is_better else min
-    best = pick(scores[n] for n in rivals)
-    above = [table.rows[n] for n, score in scores.items() if pick(best, score) != best]
-    reasons = dict.fromkeys(reason for row in above for reason in _set_aside(row))
-    aside = f", apart from rows marked {' or '.join(reasons)}" if reasons else ""
-    bold = [n for n in rivals if column.format(scores[n]) == column.format(best)]
-    return bold, f"The best mean is in bold{aside}."
+        return []
+    rivals = [n for n in scores if not _set_aside(table.rows[n])] or list(scores)
+    score = table.ranking.score
+    best = (max if score.higher_is_better else min)(scores[n] for n in rivals)
+    return [n for n in rivals if score.format(scores[n]) == score.format(best)]
+
+
+def _bold_notes(table: Table, columns: Sequence[CellColumn]) -> Iterator[str]:
+    """Yield what bold means, if any score is in bold, and why a better one is not."""
+    sign = 1 if table.ranking.score.higher_is_better else -1
+    has_bold, reasons = False, list[str]()
+    for column in (column for column in columns if column.is_score):
+        scores = {n: sign * c.value for n, c in enumerate(column.cells) if c.value is not None}
+        if bold := _best_rows(table, column):
+            has_bold, best = True, max(scores[n] for n in bold)
+            reasons += [r for n in scores if scores[n] > best for r in _set_aside(table.rows[n])]
+    if has_bold:
+        aside = f", apart from rows marked {' or '.join(dict.fromkeys(reasons))}" if reasons else ""
+        yield f"The best mean is in bold{aside}."
 
 
 def _set_aside(row: Row) -> list[str]:
@@ -138,6 +167,10 @@ def _fit(cells: TableCells, caption: str) -> _Fit:
     return _Fit(min(_EM))
 
 
+def _has_room(columns: Sequence[CellColumn], size: int) -> bool:
+    return _room_for_names(columns, size) >= _NARROWEST_NAME
+
+
 def _room_for_names(columns: Sequence[CellColumn], size: int) -> float:
     """Return the width in em that the other columns leave, in a font of that size."""
     others = (column for column in columns if column.key != METHOD)
@@ -145,7 +178,7 @@ def _room_for_names(columns: Sequence[CellColumn], size: int) -> float:
 
 
 def _column_width(column: CellColumn) -> float:
-    bold = 0.45 if column.key == SCORE else 0
+    bold = 0.45 if column.is_score else 0
     widest = max(_width(str(cell)) for cell in column.cells) + bold
     return max(widest, *map(_width, column.stacked_heading))
 

@@ -3,23 +3,35 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from consolibench.board.tables import OTHER_CONTROL, ROLES, VERSUS, Row, Table
-from consolibench.records.entries import format_settings, format_value, swept_value
+from consolibench.board.labels import part_label
+from consolibench.board.load import is_baseline
+from consolibench.board.tables import ABLATION, OTHER_CONTROL, ROLES, VERSUS, Row, Table
+from consolibench.records.entries import format_settings, swept_value
+
+
+def score_notes(table: Table, shown: Container[str]) -> Iterator[str]:
+    """Yield what a score is, and its seeds unless they have a column among those `shown`."""
+    ranking, rows = table.ranking, [row for row in table.rows if row.sample] or table.rows
+    unit = "Percent" if ranking.score.percent else "Mean"
+    counts = {row.seeds for row in rows}
+    if "seeds" in shown:
+        yield f"{unit} ± 95% interval."
+    elif len(counts) == 1:
+        yield f"{unit} ± 95% interval, over {min(counts)} seed{'s' if counts != {1} else ''}."
+    else:
+        yield f"{unit} ± 95% interval. Seeds: {_by_row(table, [(r, str(r.seeds)) for r in rows])}."
+    if count := len(table.swept_values):
+        over = "budgets" if table.results.sweeps_budget else f"values of {table.results.parameter}"
+        yield f"The {ranking.score.metric.replace('_', ' ')} is the mean over {count} {over}."
 
 
 def number_notes(table: Table, shown: Container[str]) -> Iterator[str]:
     """Yield what the numbers are, with the facts that have no column among those `shown`."""
-    ranking, rows = table.ranking, [row for row in table.rows if row.sample] or table.rows
-    unit = "Percent" if ranking.score.percent else "Mean"
-    if "seeds" in shown:
-        yield f"{unit} ± 95% interval."
-    elif len(counts := {row.seeds for row in rows}) == 1:
-        yield f"{unit} ± 95% interval, over {min(counts)} seed{'s' if counts != {1} else ''}."
-    else:
-        yield f"{unit} ± 95% interval. Seeds: {_by_row(table, [(r, str(r.seeds)) for r in rows])}."
+    ranking, rows = table.ranking, [row for row in table.rows if row.sample]
+    yield from score_notes(table, shown)
     yield from ranking.notes
     for name in ranking.declared:
-        values = {row.entry.first.declarations.get(name) for row in table.rows}
+        values = {row.first.declarations.get(name) for row in table.rows}
         if name not in shown and len(values) == 1:
             yield f"{name.capitalize()}: {values.pop()}."
     subtracted = {
@@ -39,7 +51,7 @@ def number_notes(table: Table, shown: Container[str]) -> Iterator[str]:
 def remark_notes(table: Table) -> Iterator[str]:
     """Yield the meaning of each remark that occurs in the table, unless it is plain."""
     remarks = {remark for row in table.rows for remark in row.remarks}
-    seeds = table.rows[0].entry.rank_seeds
+    seeds = table.rows[0].mean.parts[0].rank_seeds
     lacked = f"one of the first {seeds} seeds" if seeds > 1 else "the first seed"
     meanings = {
         OTHER_CONTROL: "a check on the entries, but not what is subtracted",
@@ -56,24 +68,33 @@ def remark_notes(table: Table) -> Iterator[str]:
 
 
 def _sweep_notes(table: Table) -> Iterator[str]:
-    """Yield the budgets that a method cannot fit, and which method is the control at each."""
-    if unfit := table.rows[0].entry.unfit_methods:
-        yield f"Cannot fit any budget here: {', '.join(unfit)}."
-    for name in table.first.task_sweep:
-        for row in table.rows:
-            if declined := ", ".join(map(format_value, row.entry.declined)):
-                some = (
-                    ""
-                    if len(row.entry.cannot_fit) == len(row.entry.declined)
-                    else ", in some seeds"
-                )
-                yield f"{row_label(table, row)} cannot fit {name} {declined}{some}."
-            if row.entry.joins_controls:
-                values = defaultdict(list)
-                for part in row.entry.parts:
-                    values[part.label].append(format_value(swept_value(part)))
-                each = (f"{label} at {', '.join(at)}" for label, at in values.items())
-                yield f"Validation chooses the control at each {name}: {'; '.join(each)}."
+    """Yield the budgets that a method cannot fit, and what was chosen at each swept value."""
+    results = table.results
+    if results.unfit_methods:
+        yield f"Cannot fit any budget here: {', '.join(results.unfit_methods)}."
+    for row in table.rows:
+        label, declined = row_label(table, row), results.declined_by(row.mean)
+        if declined and row.mean.is_one_method:
+            some = "" if table.cannot_fit(row) == declined else ", in some seeds"
+            yield f"{label} cannot fit budget {', '.join(map(results.heading, declined))}{some}."
+
+        values = defaultdict(list)
+        for part in row.mean.parts:
+            values[part_label(part, row.mean)].append(results.heading(swept_value(part.first)))
+        each = "; ".join(f"{chosen} at {', '.join(at)}" for chosen, at in values.items())
+        if not row.mean.is_one_method:
+            name = "budget" if results.sweeps_budget else results.parameter
+            yield f"Validation chooses the control at each {name}: {each}."
+        elif len(values) > 1 and row.settings_tried > 1:
+            yield f"Validation chooses for {label}: {each}."
+        elif len(values) > 1 and _has_own_settings(row):
+            yield f"{label} has {each}."
+
+
+def _has_own_settings(row: Row) -> bool:
+    """Return whether a row's settings are not just the task file's, or those of another row."""
+    is_given = is_baseline(row.first) and not any(part.changed for part in row.mean.parts)
+    return not (is_given or row.test_hidden or row.remark == ABLATION)
 
 
 def choice_notes(table: Table) -> Iterator[str]:
@@ -96,7 +117,8 @@ def tie_notes(table: Table) -> Iterator[str]:
 
 def version_notes(table: Table) -> Iterator[str]:
     """Yield how many rows of earlier versions are hidden, if any are."""
-    if (count := table.hidden_versions) == 1:
+    count = table.hidden_versions
+    if count == 1:
         yield "1 row of an earlier version is hidden; --all-versions shows it."
     elif count:
         yield f"{count} rows of earlier versions are hidden; --all-versions shows them."
@@ -128,9 +150,9 @@ def _by_row(table: Table, values: Sequence[tuple[Row, str]]) -> str:
 
 
 def _declarations(table: Table, row: Row) -> list[str]:
-    declared = row.entry.first.declarations
+    declared = row.first.declarations
     return format_settings({name: declared.get(name) for name in table.ranking.declared})
 
 
 def _varies(table: Table, declaration: str) -> bool:
-    return len({row.entry.first.declarations.get(declaration) for row in table.rows}) > 1
+    return len({row.first.declarations.get(declaration) for row in table.rows}) > 1

@@ -10,12 +10,16 @@ from itertools import count
 
 from matplotlib.colors import to_hex, to_rgb
 
-from consolibench.board.build_rows import chosen_settings
+from consolibench.board.choices import chosen_settings
+from consolibench.board.labels import mean_label, mean_name, mean_settings
 from consolibench.board.load import is_baseline
+from consolibench.board.results import TaskResults
 from consolibench.catalogue import lookup
 from consolibench.family.figures import DrawnEntry, Tables
 from consolibench.family.registry import FAMILIES
 from consolibench.records.entries import Entry, is_own_ablation
+from consolibench.records.means import Mean
+from consolibench.records.record import Record
 
 # Baselines have muted colours, and other methods bright ones.
 _MUTED = (
@@ -27,49 +31,67 @@ _GOLDEN = 0.618034  # steps of this size around a circle never repeat, and stay 
 
 
 class Palette:
-    """The colours of all the entries of some tables, whether they are drawn or not.
+    """The colours of all the entries of some results, whether they are drawn or not.
 
     A method's colour follows from its name. If two names ask for the same, the method that ran
     first keeps it. A method's ablation is a tint of that colour, and its other settings are shades.
     """
 
-    def __init__(self, tables: Iterable[Sequence[Entry]]) -> None:
-        tables = [entries for entries in tables if entries]
-        chosen = {id(entry) for entries in tables for entry, _ in chosen_settings(entries)}
-        methods = defaultdict[tuple[str, str], list[Entry]](list)
-        by_time = sorted((e for t in tables for e in t), key=lambda e: e.first.finished)
-        for entry in by_time:
-            methods[entry.first.family, entry.first.method].append(entry)
+    def __init__(self, found: Sequence[TaskResults]) -> None:
+        chosen = [Mean(c.parts) for results in found for c in chosen_settings(results.entries)]
+        chosen_labels = {(mean.first.family, mean_label(mean)) for mean in chosen}
+        single = [Mean((entry,)) for results in found for entry in results.entries]
+        methods = defaultdict[tuple[str, str], list[Mean]](list)
+        for mean in sorted([*chosen, *single], key=lambda mean: mean.first.finished):
+            methods[mean.first.family, mean.first.method].append(mean)
+
+        def precedence(mean: Mean) -> tuple[bool, int, str]:
+            label = mean_label(mean)
+            return (mean.first.family, label) not in chosen_labels, len(mean_settings(mean)), label
+
         self._colours: dict[tuple[str, str], str] = {}
         taken = set[str]()
-        for (family, _), entries in methods.items():
-            base = next(colour for colour in _choices(entries[0]) if colour not in taken)
-            taken |= set() if is_baseline(entries[0].first) else {base}
-            entries.sort(key=lambda e: (id(e) not in chosen, len(e.settings), e.label))
+        for (family, _), means in methods.items():
+            base = next(colour for colour in _choices(means[0].first) if colour not in taken)
+            taken |= set() if is_baseline(means[0].first) else {base}
+            means.sort(key=precedence)
             for tint in (False, True):
-                labels = dict.fromkeys(e.label for e in entries if is_own_ablation(e) == tint)
-                for n, label in enumerate(labels):
+                labels = (mean_label(m) for m in means if is_own_ablation(m.parts[0]) == tint)
+                for n, label in enumerate(dict.fromkeys(labels)):
                     self._colours[family, label] = _variant(base, n, tint=tint)
 
-    def colour(self, entry: Entry) -> str:
-        """Return the colour of one of the tables' entries, or of one of its parts."""
-        return self._colours[entry.first.family, entry.label]
+    def colour(self, mean: Mean) -> str:
+        """Return the colour of a mean over the entries. One over several methods is black."""
+        if not mean.is_one_method:
+            return "black"
+        family = mean.first.family
+        most_changed = max(mean.parts, key=lambda part: len(part.changed))
+        fallback = self._colours[family, most_changed.label]
+        return self._colours.get((family, mean_label(mean)), fallback)
 
-    def painted(self, entry: Entry, shown_as: Entry | None = None) -> DrawnEntry:
-        """Return the entry with its colour, and with the name and settings of `shown_as`."""
-        values = {field.name: getattr(entry, field.name) for field in fields(Entry)}
-        named = shown_as or entry
-        values |= {"name": named.name, "settings": named.settings}
-        return DrawnEntry(**values, colour=self.colour(entry))
+    def painted(self, mean: Mean, shown_as: Mean | None = None) -> list[DrawnEntry]:
+        """Return the parts with the mean's colour and label, so that a figure joins them in a line.
 
-    def painted_tables(self, tables: Iterable[Iterable[Entry]]) -> Tables:
-        """Return the tables with the colour of each entry."""
-        return [[self.painted(entry) for entry in entries] for entries in tables]
+        The label is that of `shown_as`, if it is given.
+        """
+        named = shown_as or mean
+        look = {"name": mean_name(named), "settings": mean_settings(named)}
+        painted = []
+        for part in mean.parts:
+            values = {field.name: getattr(part, field.name) for field in fields(Entry)}
+            painted.append(DrawnEntry(**values | look, colour=self.colour(mean)))
+        return painted
 
 
-def _choices(entry: Entry) -> Iterator[str]:
+def as_tables(entries: Sequence[DrawnEntry], found: Iterable[TaskResults]) -> Tables:
+    """Return the entries as a family's figure takes them: table by table, in the results' order."""
+    keys = (table[0].table_key for results in found for table in results.tables)
+    tables = ([entry for entry in entries if entry.table_key == key] for key in keys)
+    return list(filter(None, tables))
+
+
+def _choices(first: Record) -> Iterator[str]:
     """Yield the colours that a method may have, its own first. There is no end to them."""
-    first = entry.first
     if is_baseline(first):
         start = list(lookup.method_files(first.family)).index(first.method)
         colours = _baseline_colours(first.family)

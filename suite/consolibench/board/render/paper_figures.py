@@ -2,14 +2,13 @@
 
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from consolibench.board.claims import Evidence, MissingScoreError
-from consolibench.board.render.palette import Palette
-from consolibench.board.select import main_table, seed_counts
-from consolibench.board.sweeps import split_sweep
+from consolibench.board.render.palette import Palette, as_tables
+from consolibench.board.results import main_results
+from consolibench.board.select import seed_counts
 from consolibench.catalogue import lookup
 from consolibench.catalogue.requests import build_requests
 from consolibench.core.errors import unknown
@@ -17,7 +16,6 @@ from consolibench.family.claims import PaperFigure, RunSpec
 from consolibench.family.figures import Drawing, Tables
 from consolibench.family.plan import Request
 from consolibench.family.registry import FAMILIES, load_family
-from consolibench.records.entries import Entry
 
 log = logging.getLogger(__name__)
 
@@ -55,23 +53,23 @@ def runs_still_needed(
         requests = build_requests(
             [runs.method], [runs.task], protocol=evidence.protocol, seeds=seeds, sweep=sweep
         )
-        entries = evidence.find(runs) or []
-        if (file := figure.unpublished) and not all(e.has_artefact(file) for e in entries):
+        entries = [part for mean in evidence.find(runs) or [] for part in mean.parts]
+        if figure.unpublished and not all(e.has_artefact(figure.unpublished) for e in entries):
             entries = []
         done = set.intersection(*(entry.seeds for entry in entries)) if entries else set()
         shown = (s for s in requests[0].seeds if all(seed_counts(e.first, s) for e in entries))
-        if left := tuple(seed for seed in shown if seed not in done):
+        left = tuple(seed for seed in shown if seed not in done)
+        if left:
             yield runs, [replace(request, seeds=left) for request in requests]
 
 
 def tables_of(figure: PaperFigure, evidence: Evidence) -> Tables:
     """Return the entries that the figure shows, with their colours: a list for each panel."""
-    tables = defaultdict[str, list[Entry]](list)
-    for runs in figure.runs:
-        tables[runs.task] += evidence.find(runs) or []
-    found = [part for table in tables.values() if table for part in split_sweep(table)]
-    names = (evidence.task(task).name for task in tables)
-    return Palette(main_table(evidence.tables, n) or [] for n in names).painted_tables(found)
+    mains = (main_results(evidence.results, evidence.task(task).name) for task in figure.tasks)
+    found = list(filter(None, mains))
+    palette = Palette(found)
+    means = (mean for runs in figure.runs for mean in evidence.find(runs) or [])
+    return as_tables([entry for mean in means for entry in palette.painted(mean)], found)
 
 
 def drawings(family: str, figure: PaperFigure, tables: Tables) -> Iterator[tuple[str, Drawing]]:

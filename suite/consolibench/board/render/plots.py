@@ -6,113 +6,101 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from consolibench.board.build_rows import RowBuilder, chosen_settings
+from consolibench.board.build_rows import RowBuilder
+from consolibench.board.choices import chosen_settings, every_setting
 from consolibench.board.comparators import Comparators
-from consolibench.board.missing import Invocation, missing_runs
-from consolibench.board.render.curve_plot import Dot, draw_curves
-from consolibench.board.render.palette import Palette
-from consolibench.board.render.plot_tables import Series, Settings, tables_to_draw
+from consolibench.board.invocation import Invocation
+from consolibench.board.load import ranking_of
+from consolibench.board.missing import missing_parts, missing_settings
+from consolibench.board.render.curve_plot import line_dots
+from consolibench.board.render.palette import Palette, as_tables
+from consolibench.board.render.plot_tables import Series, Settings, results_to_draw
 from consolibench.board.render.score_plot import draw_scores
-from consolibench.board.render.view import View, own_ablations
-from consolibench.board.select import ranking_of, title_of
-from consolibench.board.sweeps import split_sweep
+from consolibench.board.render.view import View
+from consolibench.board.results import TaskResults
 from consolibench.board.tables import Row, Table, rank_rows
 from consolibench.core.errors import UsageError, unknown
 from consolibench.core.workspace import Workspace
+from consolibench.family.curves import draw_curves
 from consolibench.family.figures import BY, SCORES, Drawing, DrawnEntry, Plot
 from consolibench.family.registry import load_family
-from consolibench.records.entries import Entry, entry_key, without_sweep
+from consolibench.records.entries import Entry
+from consolibench.records.means import Mean
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Selection:
-    """The tables to draw, with the user's choice among their entries."""
+    """The results to draw, with the user's choice among their entries."""
 
-    tables: list[list[Entry]]
+    found: list[TaskResults]
     palette: Palette
     view: View
     show_test: bool
 
-    def shown(self, entries: list[Entry], plot: Plot | None = None) -> list[Entry]:
-        """Return those of a table's entries that a family's plot gets, or else `scores`."""
+    def shown(self, entries: list[Entry], plot: Plot | None = None) -> list[Mean]:
+        """Return the methods asked for and their own ablations, across the entries' tables."""
         asked = [entry for entry in entries if self.view.wants(entry)]
-        if asked and not (
-            self.show_test or (plot and plot.every_setting and not self.view.methods)
-        ):
-            asked = [entry for entry, _ in chosen_settings(asked)]
-        builder = RowBuilder(entries)
-        kept = {entry_key(e.first) for e in (*asked, *own_ablations(map(builder.row, asked)))}
-        always = plot.always if plot else ()
-        return [e for e in entries if entry_key(e.first) in kept or e.first.method in always]
-
-    def lines(self, entries: list[Entry], plot: Plot | None = None) -> list[Entry]:
-        """Return the entries `shown`, and their settings that are the control in part of a sweep.
-
-        Without those, a method could seem to be ahead of every control where it is not.
-        """
-        shown = self.shown(entries, plot)
-        controls = filter(None, map(Comparators(entries).control, shown))
-        parts = (part for control in controls for part in control.parts)
-        in_part = {entry_key(without_sweep(part.first)) for part in parts}
-        kept = {entry_key(e.first) for e in shown}
-        kept |= in_part & {entry_key(e.first) for e in entries if self.view.wants(e)}
-        return [entry for entry in entries if entry_key(entry.first) in kept]
+        if self.show_test or (plot and plot.every_setting and not self.view.methods):
+            lines = every_setting(asked)
+        else:
+            lines = [choice.parts for choice in chosen_settings(asked)]
+        comparators = Comparators(entries)
+        lines += [comparators.own_ablations(parts) for parts in lines]
+        lines += every_setting([e for e in entries if plot and e.first.method in plot.always])
+        means = {Mean(parts).key: Mean(parts) for parts in lines if parts}
+        order = {entry.key: place for place, entry in enumerate(entries)}
+        return sorted(means.values(), key=lambda mean: order[mean.parts[0].key])
 
     def has_steps(self, family: str, plot: Plot) -> bool:
-        """Return whether the plot would follow some entry through its steps."""
-        has_steps = plot.has_steps
-        own = (entries for entries in self.tables if entries[0].first.family == family)
-        shown = (part for t in own for e in self.shown(t) for part in e.parts or [e])
-        return has_steps is not None and any(map(has_steps, shown))
+        """Return whether the plot would follow some entry through its steps or its budgets."""
+        own = (each for each in self._of(family) if not each.single_budget)
+        shown = (part for each in own for mean in self.shown(each.entries) for part in mean.parts)
+        return plot.has_steps is not None and any(map(plot.has_steps, shown))
 
     def draw(self, family: str, plot: Plot) -> Drawing | None:
         """Draw one of a family's own figures."""
-        own = (self.lines(t, plot) for t in self.tables if t[0].first.family == family)
-        painted = [
-            [self._painted(entry, part) for entry in part]
-            for whole in own
-            if whole
-            for part in split_sweep(whole)
-        ]
-        return plot.draw(painted) if painted else None
+        own = self._of(family)
+        lines = [line for results in own for line in self._painted(results.entries, plot)]
+        tables = as_tables([entry for line in lines for entry in line], own)
+        return plot.draw(tables) if tables else None
 
     def draw_scores(self) -> Drawing | None:
-        """Draw the scores. If no entry has all of a task's sweep, each part gets a panel."""
-        tables, colours = [], dict[str, str]()
-        for whole in self.tables:
-            shown = self.shown(whole)
-            labels = {entry.label for entry in shown}
-            is_split = all(entry.lacks for entry in shown)
-            for entries in split_sweep(whole) if is_split else [whole]:
-                builder = RowBuilder(entries)
-                colours |= {entry_key(e.first): self.palette.colour(e) for e in entries}
-                if rows := [builder.row(e) for e in entries if e.label in labels and not e.lacks]:
-                    tables.append(self.view.renamed(_score_table(rows)))
-
-        def colour_of(entry: Entry) -> str:
-            return "black" if entry.joins_controls else colours[entry_key(entry.first)]
-
-        return draw_scores(tables, colour_of) if tables else None
+        """Draw the scores. Unless some method has a whole sweep, each value gets a panel."""
+        tables = []
+        for whole in self.found:
+            means = (whole.mean(mean.parts) for mean in self.shown(whole.entries))
+            has_mean = whole.is_whole_sweep and not all(mean.lacks for mean in means)
+            for results in [whole] if has_mean else whole.split():
+                builder = RowBuilder(results)
+                rows = [builder.row(mean.parts) for mean in self.shown(results.entries)]
+                if scored := [row for row in rows if row.sample]:
+                    tables.append(_score_table(scored, results))
+        means = [row.mean for table in tables for row in table.rows]
+        means += [
+            c.mean for table in tables for row in table.rows for c in row.comparators.values()
+        ]
+        colours = {mean.key: self.palette.colour(mean) for mean in means}  # before any is renamed
+        renamed = [self.view.renamed(table) for table in tables]
+        return draw_scores(renamed, lambda mean: colours[mean.key]) if tables else None
 
     def draw_curves(self, parameter: str, tasks: Sequence[Series]) -> Drawing | None:
-        """Draw the score against a parameter. If the task sweeps another, that is averaged."""
+        """Draw the score against a parameter, with a panel for each task."""
+        dots = []
+        for default, found in tasks:
+            for line in self._painted([entry for results in found for entry in results.entries]):
+                dots += line_dots(parameter, default, found, line)
+        return draw_curves(dots)
 
-        def dots(series: Series) -> Iterator[Dot]:
-            for shown in filter(None, map(self.lines, series.tables)):
-                is_swept = parameter in shown[0].first.task_sweep
-                for entries in split_sweep(shown) if is_swept else [shown]:
-                    value = entries[0].first.task_params.get(parameter, series.default)
-                    yield from (
-                        Dot(value, self._painted(e, entries)) for e in entries if not e.lacks
-                    )
+    def _of(self, family: str) -> list[TaskResults]:
+        return [results for results in self.found if results.first.family == family]
 
-        panels = [list(dots(series)) for series in tasks]
-        return draw_curves(parameter, panels, every_setting=self.show_test)
-
-    def _painted(self, entry: Entry, among: list[Entry]) -> DrawnEntry:
-        return self.palette.painted(entry, self.view.renamed_entry(entry, among))
+    def _painted(self, entries: list[Entry], plot: Plot | None = None) -> list[list[DrawnEntry]]:
+        """Return the parts of each mean that is `shown`, with its display name and its colour."""
+        means = self.shown(entries, plot)
+        rename = partial(self.view.renamed_entry, among=[p for mean in means for p in mean.parts])
+        return [self.palette.painted(mean, mean.renamed(rename)) for mean in means]
 
 
 def draw(
@@ -130,12 +118,12 @@ def draw(
     `settings` are the values of `--set`. `show_test` draws all the settings of a method, and not
     only the chosen one. If nothing can be drawn, raise a `UsageError` that says what is needed.
     """
-    tables, varied, absent = tables_to_draw(protocol, workspace, invocation, view, settings)
-    every_table = [*tables, *(t for each in varied.values() for s in each for t in s.tables)]
-    if absent and not every_table:
+    plain, varied, absent = results_to_draw(protocol, workspace, invocation, view, settings)
+    all_results = plain + [r for each in varied.values() for s in each for r in s.results]
+    if absent and not all_results:
         raise absent
-    view.require_known([entry for entries in every_table for entry in entries])
-    selection = _Selection(tables, Palette(every_table), view, show_test)
+    view.require_known([entry for results in all_results for entry in results.entries])
+    selection = _Selection(plain, Palette(all_results), view, show_test)
     curves = {
         f"{BY}{name}": _Offer(
             partial(selection.draw_curves, name, series),
@@ -146,11 +134,7 @@ def draw(
     offered = curves if absent else _offered_figures(selection) | curves
     if figure and figure not in offered:
         raise absent or unknown("figure", figure, offered)
-    needs = [
-        f"{missing.caption}: run `{invocation.command(missing, entries[0].first)}`"
-        for entries in tables
-        for missing in missing_runs(entries, invocation.present)
-    ]
+    needs = [need for results in plain for need in _needs(results, invocation)]
 
     drawn, names = False, [figure] if figure else list(offered)
     for name in names:
@@ -165,6 +149,13 @@ def draw(
         )
 
 
+def _needs(results: TaskResults, invocation: Invocation) -> Iterator[str]:
+    """Yield a sentence with a command for each run whose absence leaves a gap in the figures."""
+    means = [results.mean(choice.parts) for choice in chosen_settings(results.entries)]
+    for missing in [*missing_parts(means, results), *missing_settings(results, invocation.present)]:
+        yield f"{missing.caption}: run `{invocation.command(missing, results)}`"
+
+
 class _Offer(NamedTuple):
     """A figure that may be drawn."""
 
@@ -174,7 +165,7 @@ class _Offer(NamedTuple):
 
 def _offered_figures(selection: _Selection) -> dict[str, _Offer]:
     """Return the families' figures and `scores`, which comes first unless a method has steps."""
-    families = dict.fromkeys(entries[0].first.family for entries in selection.tables)
+    families = dict.fromkeys(results.first.family for results in selection.found)
     own = [(f, name, plot) for f in families for name, plot in load_family(f).plots().items()]
     offers = {name: _Offer(partial(selection.draw, f, plot), plot.needs) for f, name, plot in own}
     scores = {SCORES: _Offer(selection.draw_scores, "a complete entry")}
@@ -182,12 +173,12 @@ def _offered_figures(selection: _Selection) -> dict[str, _Offer]:
     return offers | scores if has_steps else scores | offers
 
 
-def _score_table(rows: Sequence[Row]) -> Table:
+def _score_table(rows: Sequence[Row], results: TaskResults) -> Table:
     """Return the rows of all divisions in the board's order. A row's remark names its division."""
-    ranking = ranking_of(rows[0].entry)
-    divisions = [ranking_of(row.entry).division for row in rows]
+    ranking = ranking_of(rows[0].mean)
+    divisions = [ranking_of(row.mean).division for row in rows]
     marked = [
         replace(row, remark=row.remark or f"{division} division") if division else row
         for row, division in zip(rows, divisions, strict=True)
     ]
-    return Table(title_of(rows[0].entry), ranking, rank_rows(marked, ranking))
+    return Table(results.title, ranking, rank_rows(marked, ranking), results)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.ticker import MaxNLocator
 
+from consolibench.board.labels import mean_label
 from consolibench.board.render.cells import one_line
 from consolibench.board.tables import ABLATION, CONTROL, OTHER_CONTROL, ROLES, Row, Table
 from consolibench.family.figures import Drawing, blank_figure, numbers, within_percent
-from consolibench.records.entries import Entry, entry_key, format_settings
+from consolibench.metrics.intervals import Estimate
+from consolibench.records.entries import format_settings
+from consolibench.records.means import Mean
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +24,7 @@ _ROW, _AROUND = 0.27, 0.85  # inches for each row, and for a panel's title and a
 _CHARACTER = 0.068  # inches
 
 
-def draw_scores(tables: Sequence[Table], colour_of: Callable[[Entry], str]) -> Drawing:
+def draw_scores(tables: Sequence[Table], colour_of: Callable[[Mean], str]) -> Drawing:
     """Draw the rows of each table, which must all have a score, in their order.
 
     A control is a square and a dashed line, and an ablation a hollow diamond. If either is not a
@@ -56,13 +59,13 @@ def draw_scores(tables: Sequence[Table], colour_of: Callable[[Entry], str]) -> D
 
 
 def _draw_rows(
-    axes: Axes, table: Table, labels: list[str], colour_of: Callable[[Entry], str]
+    axes: Axes, table: Table, labels: list[str], colour_of: Callable[[Mean], str]
 ) -> list[dict[str, Any]]:
     column = table.ranking.score
     scale, rows = 100 if column.percent else 1, []
     for y, row in enumerate(table.rows):
         if score := row.score:
-            role, colour = _role(table, row), colour_of(row.entry)
+            role, colour = _role(table, row), colour_of(row.mean)
             axes.errorbar(
                 scale * score.mean,
                 y,
@@ -79,7 +82,7 @@ def _draw_rows(
                 axes.axvline(
                     scale * score.mean, color=colour, linestyle=_LINES[role], linewidth=0.8
                 )
-            rows.append(numbers(row.entry, column.metric, score, role=role))
+            rows.append(_numbers(table, row.mean, score, role))
     places = range(len(table.rows))
     axes.set_yticks(places, labels, fontsize=9, parse_math=False)
     axes.set_ylim(len(places) - 0.4, -0.6)
@@ -103,27 +106,33 @@ def _draw_rows(
 
 
 def _draw_comparators(
-    axes: Axes, table: Table, colour_of: Callable[[Entry], str]
+    axes: Axes, table: Table, colour_of: Callable[[Mean], str]
 ) -> list[dict[str, Any]]:
     """Draw a line for each ablation and control of the entries that is not among the rows."""
     column = table.ranking.score
-    drawn, rows = {entry_key(row.entry.first) for row in table.rows}, []
+    drawn, rows = {row.mean.key for row in table.rows}, []
     for role in ROLES:
         for row in (row for row in table.rows if not row.remark and role in row.comparators):
             comparator = row.comparators[role]
-            name, sample, (entry,) = comparator.label, comparator.sample, comparator.entries
-            if entry_key(entry.first) not in drawn and (score := sample.mean()):
-                drawn.add(entry_key(entry.first))
-                label = one_line(" ".join([name, *_differing(table, row)]))
+            mean, score = comparator.mean, comparator.sample.mean()
+            if score and mean.key not in drawn:
+                drawn.add(mean.key)
+                label = one_line(" ".join([comparator.label, *_differing(table, row)]))
                 axes.axvline(
                     (100 if column.percent else 1) * score.mean,
-                    color=colour_of(entry),
+                    color=colour_of(mean),
                     linestyle=_LINES[role],
                     linewidth=1.2,
                     label=f"{role}: {label}, {column.format(score)}",
                 )
-                rows.append(numbers(entry, column.metric, score, role=role))
+                rows.append(_numbers(table, mean, score, role))
     return rows
+
+
+def _numbers(table: Table, mean: Mean, score: Estimate, role: str) -> dict[str, Any]:
+    """Return a row of the figure's CSV."""
+    row = numbers(mean.parts[0], table.ranking.score.metric, score, role=role)
+    return row | {"task": table.results.label, "method": mean_label(mean), "seeds": len(mean.seeds)}
 
 
 def _role(table: Table, row: Row) -> str:
@@ -131,10 +140,10 @@ def _role(table: Table, row: Row) -> str:
     if row.remark in ROLES:
         return row.remark
     entries = (other for other in table.rows if not other.remark and ABLATION in other.comparators)
-    ablations = {entry_key(other.comparators[ABLATION].entries[0].first) for other in entries}
+    ablations = {other.comparators[ABLATION].mean.key for other in entries}
     # An entry stays one, though a later method names it as its ablation.
     is_plain = ABLATION not in row.comparators or bool(row.remark)
-    return ABLATION if is_plain and entry_key(row.entry.first) in ablations else ""
+    return ABLATION if is_plain and row.mean.key in ablations else ""
 
 
 def _label(table: Table, row: Row) -> str:
@@ -146,6 +155,6 @@ def _label(table: Table, row: Row) -> str:
 
 def _differing(table: Table, row: Row) -> list[str]:
     """Return the row's declarations, such as its labels, that not all rows share."""
-    ours, all_ = row.entry.first.declarations, [r.entry.first.declarations for r in table.rows]
+    ours, all_ = row.first.declarations, [r.first.declarations for r in table.rows]
     names = (k for k in table.ranking.declared if any(each[k] != ours[k] for each in all_))
     return format_settings({name: ours[name] for name in names})

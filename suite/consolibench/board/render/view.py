@@ -1,15 +1,17 @@
 """What a user asks to see of a board: which rows and columns, and under which names."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from consolibench.board.comparators import came_with_its_method
 from consolibench.board.compare import matches
+from consolibench.board.labels import comparator_label, mean_settings, with_plain_name
 from consolibench.board.leaderboard import Board
-from consolibench.board.load import is_baseline
 from consolibench.board.tables import ABLATION, Comparator, Row, Table
 from consolibench.core.errors import UsageError, unknown
-from consolibench.records.entries import Entry, entry_key, format_settings, is_own_ablation
+from consolibench.records.entries import Entry, format_settings, is_own_ablation
 
 _NAMING = re.compile(r"([^=]+?(?:\s+[\w-]+=[^\s=]+)*)\s*=\s*(\S.*)", re.DOTALL)
 
@@ -40,7 +42,7 @@ class View:
 
     def narrowed(self, board: Board) -> Board:
         """Return the board with only the methods asked for, and their own ablations."""
-        self.require_known([e for t in board.tables for row in t.rows for e in row.entries])
+        self.require_known([e for t in board.tables for row in t.rows for e in row.mean.parts])
         if not self.methods:
             return board
         tables = [table for table in map(self._narrowed, board.tables) if table.rows]
@@ -54,20 +56,18 @@ class View:
 
     def renamed(self, table: Table) -> Table:
         """Return the table with display names. The settings that they hide become a note."""
-        among = [row.entry for row in table.rows]
+        among = [part for row in table.rows for part in row.mean.parts]
         rows, notes = [], list(table.ranking.notes)
         for row in table.rows:
-            entry = self.renamed_entry(row.entry, among)
-            if row.entry.joins_controls:
-                entry = replace(row.entry, name=self._name_of_joined_controls(row, table))
+            mean = row.mean.renamed(partial(self.renamed_entry, among=among))
             comparators = {
-                role: comparator._replace(name=self._comparator_name(comparator, row, table))
+                role: comparator._replace(name=self._comparator_name(comparator, row))
                 for role, comparator in row.comparators.items()
             }
-            rows.append(replace(row, entry=entry, comparators=comparators))
-            said = {*entry.settings, *table.ranking.declared}
-            hidden = {k: v for k, v in row.entry.settings.items() if k not in said}
-            if hidden and row.remark != ABLATION:
+            rows.append(replace(row, mean=mean, comparators=comparators))
+            said = {*mean_settings(mean), *table.ranking.declared}
+            hidden = {k: v for k, v in mean_settings(row.mean).items() if k not in said}
+            if hidden and mean.is_one_method and row.remark != ABLATION:
                 notes.append(f"{table.name(rows[-1])} has {' '.join(format_settings(hidden))}.")
         return replace(table, rows=rows, ranking=replace(table.ranking, notes=tuple(notes)))
 
@@ -76,7 +76,8 @@ class View:
 
         It keeps only the settings that tell it from its namesakes `among` the other entries.
         """
-        if (reference := self._naming(entry)) is None:
+        reference = self._naming(entry)
+        if reference is None:
             return entry
         first, name, is_ablation = entry.first, self._name(entry), is_own_ablation(entry)
         namesakes = [
@@ -105,69 +106,51 @@ class View:
 
     def _name(self, entry: Entry) -> str:
         """Return the entry's display name, or "". An earlier version keeps its hash."""
-        if (reference := self._naming(entry)) is None:
+        reference = self._naming(entry)
+        if reference is None:
             return ""
         is_clear = entry.current or "@" in reference
         version = "" if is_clear else f"@{entry.first.provenance.method_source[:6]}"
         return self.names[reference] + version
 
-    def _name_of_joined_controls(self, row: Row, table: Table) -> str:
-        """Return each control's name once. A summary leaves out their settings."""
-        names = (
-            self._name(e)
-            or (e.first.method if table.summary_tasks else e.label_without(e.first.declarations))
-            for e in _unjoined(row.entries)
-        )
-        return " / ".join(dict.fromkeys(names))
-
-    def _comparator_name(self, comparator: Comparator, row: Row, table: Table) -> str:
-        entries = _unjoined(comparator.entries)
-        if not any(map(self._naming, entries)):
+    def _comparator_name(self, comparator: Comparator, row: Row) -> str:
+        if not any(map(self._naming, comparator.mean.parts)):
             return comparator.name
-        if all(is_own_ablation(e) for e in entries):
-            named = self.renamed_entry(entries[0], [])
-            return comparator.name if named.settings else named.name
-        names = []
-        for entry in entries:
-            ours, theirs = row.entry.first.declarations, entry.first.declarations
-            unlike = {k: theirs[k] for k in table.ranking.declared if theirs[k] != ours[k]}
-            name = self._name(entry) or table.name(replace(row, entry=entry))
-            names.append(" ".join([name, *format_settings(unlike)]))
-        return " / ".join(dict.fromkeys(names))
+        named = comparator.mean.renamed(lambda part: self.renamed_entry(with_plain_name(part), []))
+        # A method's own ablation is called by its settings, unless it has a display name itself.
+        if is_own_ablation(named.parts[0]) and mean_settings(named):
+            return comparator.name
+        return comparator_label(row.mean, named)
+
+    def _wants_row(self, row: Row) -> bool:
+        wanted = map(self.wants, row.mean.parts)
+        return any(wanted) if row.mean.is_one_method else all(wanted)
 
     def _narrowed(self, table: Table) -> Table:
-        asked = [row for row in table.rows if any(map(self.wants, row.entries))]
-        keys = {entry_key(entry.first) for entry in own_ablations(asked)}
+        asked = list(filter(self._wants_row, table.rows))
+        keys = {row.mean.key for row in asked}
+        for row in asked:
+            ablation = row.comparators.get(ABLATION)
+            if ablation and came_with_its_method(ablation.mean.parts[0]):
+                keys.add(ablation.mean.key)
         rows, follows = [], True  # whether the ranked row above is shown too
         for row in table.rows:
-            if kept := any(row is each for each in asked) or entry_key(row.entry.first) in keys:
+            is_kept = row.mean.key in keys
+            if is_kept:
                 rows.append(replace(row, tied_with_previous=row.tied_with_previous and follows))
-            follows = kept if row.rank else follows
-        methods = {row.entry.first.method for row in rows}
+            follows = is_kept if row.rank else follows
+        methods = {row.first.method for row in rows}
         return replace(table, rows=rows, missing=[m for m in table.missing if m.method in methods])
-
-
-def own_ablations(rows: Iterable[Row]) -> Iterator[Entry]:
-    """Yield the ablations that came with the rows' methods, as opposed to those among baselines."""
-    for row in rows:
-        if ablation := row.comparators.get(ABLATION):
-            yield from (
-                e for e in ablation.entries if is_own_ablation(e) or not is_baseline(e.first)
-            )
 
 
 def parse_names(assignments: Iterable[str] | None) -> dict[str, str]:
     """Return the display names that `--name` gives, by method."""
     names = {}
     for assignment in assignments or ():
-        if not (found := _NAMING.fullmatch(assignment.strip())):
+        found = _NAMING.fullmatch(assignment.strip())
+        if not found:
             raise UsageError(
                 f'--name takes METHOD=NAME, such as mine="Sleep (ours)", not {assignment!r}.'
             )
         names[found[1]] = found[2]
     return names
-
-
-def _unjoined(entries: Sequence[Entry]) -> list[Entry]:
-    """Return the entries, with one that joins a sweep's controls replaced by those controls."""
-    return [each for e in entries for each in (e.parts if e.joins_controls and e.parts else [e])]

@@ -18,7 +18,7 @@ def claims(
 ) -> None:
     """Test the papers' claims on the records, as they stand and against their controls."""
     from consolibench.board.claims import Evidence, evaluate_claims
-    from consolibench.board.missing import Invocation
+    from consolibench.board.invocation import Invocation
     from consolibench.cli.output.claims import print_claims
     from consolibench.core.workspace import Workspace
     from consolibench.family.registry import FAMILIES

@@ -16,19 +16,21 @@ def compare(
     task: options.Tasks = None,
     protocol: options.Protocol = "standard",
     out: options.Runs = options.RUNS,
+    assignments: options.Conditions = None,
     as_json: options.Json = False,
     diagnostics: options.Diagnostics = False,
 ) -> None:
     """Say how far one method is above another, in a sentence that can be quoted."""
     from consolibench.board.compare import compare_entries
+    from consolibench.board.invocation import Invocation
     from consolibench.board.leaderboard import build_leaderboard
-    from consolibench.board.missing import Invocation
     from consolibench.board.render.view import View
     from consolibench.cli.output.results import print_table
     from consolibench.core.workspace import Workspace
 
     invocation = Invocation(options.names(task), out=out)
-    board = build_leaderboard(invocation.tasks, protocol, Workspace.locate(out))
+    settings = options.sweep(assignments)
+    board = build_leaderboard(invocation.tasks, protocol, Workspace.locate(out), settings)
     found = compare_entries(a, b, board)
     if as_json:
         terminal.print_json([comparison.as_data() for comparison in found])

@@ -51,6 +51,7 @@ def leaderboard(
     columns: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Only these: score,vs_ablation,gap.")
     ] = None,
+    assignments: options.Conditions = None,
     name: options.DisplayNames = None,
     diagnostics: options.Diagnostics = False,
     all_versions: Annotated[
@@ -58,8 +59,8 @@ def leaderboard(
     ] = False,
 ) -> None:
     """Rank each task's methods, from your runs and the published ones."""
+    from consolibench.board.invocation import Invocation
     from consolibench.board.leaderboard import build_leaderboard
-    from consolibench.board.missing import Invocation
     from consolibench.board.render.cells import require_columns
     from consolibench.board.render.view import View, parse_names
     from consolibench.cli.output.results import print_table
@@ -82,7 +83,7 @@ def leaderboard(
         options.names(method), options.names(columns), parse_names(name), all_versions, diagnostics
     )
     invocation, workspace = Invocation(options.names(task), out=out), Workspace.locate(out)
-    board = build_leaderboard(invocation.tasks, protocol, workspace)
+    board = build_leaderboard(invocation.tasks, protocol, workspace, options.sweep(assignments))
     if not board.tables:
         nothing = f"There are no such {protocol} results, published or in {out}"
         if output and form is not Format.HTML:
@@ -105,10 +106,10 @@ def leaderboard(
         from consolibench.board.render.site.pages import write_site
 
         # Claims and figures rest on all the records, whichever boards were asked for.
-        if invocation.tasks:
+        if invocation.tasks or assignments:
             evidence = Evidence.gather(protocol, workspace)
         else:
-            evidence = Evidence.among(protocol, board.entries)
+            evidence = Evidence.among(protocol, board.results)
         typer.echo(write_site(board, evidence, invocation, view, output or Path("site")))
     else:
         from consolibench.board.render.formats import DATA_WRITERS, TEXT_WRITERS

@@ -24,17 +24,14 @@ def plot(
     form: Annotated[str, Option("--format", metavar="png|pdf", help="In a folder.")] = "png",
     protocol: options.Protocol = "standard",
     out: options.Runs = options.RUNS,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="task.NAME=VALUE", help="Draw the runs that were made with this."),
-    ] = None,
+    assignments: options.Conditions = None,
     name: options.DisplayNames = None,
     show_test: Annotated[
         bool, Option("--show-test", help="Draw every setting, and not only the chosen one.")
     ] = False,
 ) -> None:
     """Draw a task's records, each figure with its numbers as CSV."""
-    from consolibench.board.missing import Invocation
+    from consolibench.board.invocation import Invocation
     from consolibench.board.render import plots
     from consolibench.board.render.saving import save
     from consolibench.board.render.view import View, parse_names

@@ -29,8 +29,9 @@ def remove(
 ) -> None:
     """Delete runs from your folder of runs, after listing them."""
     from consolibench.board.removal import count_runs, entries_to_remove, remove_entries
-    from consolibench.board.select import title_of
+    from consolibench.board.results import TaskResults
     from consolibench.core.workspace import Workspace
+    from consolibench.records.entries import swept_value
 
     workspace = Workspace.locate(runs)
     tasks = options.names(task)
@@ -42,7 +43,12 @@ def remove(
     for entry in entries:
         version = "present" if entry.current else "earlier"
         label = printable(entry.label)
-        table.add_row(printable(title_of(entry)), label, version, str(count_runs(entry)))
+        table.add_row(
+            printable(TaskResults([[entry]], [swept_value(entry.first)]).title),
+            label,
+            version,
+            str(count_runs(entry)),
+        )
     out.print(table)
     count = sum(map(count_runs, entries))
     if not yes and not sys.stdin.isatty():

@@ -31,7 +31,7 @@ def reproduce(
 ) -> None:
     """Run what a figure of the papers still needs, draw it, and test its claims."""
     from consolibench.board.claims import Evidence, evaluate_claims
-    from consolibench.board.missing import Invocation
+    from consolibench.board.invocation import Invocation
     from consolibench.board.render import paper_figures
     from consolibench.board.render.saving import save
     from consolibench.cli.output.claims import print_claims

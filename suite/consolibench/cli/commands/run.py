@@ -53,7 +53,7 @@ def run(
     gpus: options.Gpus = None,
 ) -> None:
     """Run methods on tasks, and show the scores beside their ablations and controls."""
-    from consolibench.board.missing import Invocation
+    from consolibench.board.invocation import Invocation
     from consolibench.catalogue.ablations import asked_for, with_ablations
     from consolibench.catalogue.names import Names
     from consolibench.catalogue.requests import build_requests

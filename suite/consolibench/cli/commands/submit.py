@@ -24,7 +24,7 @@ def submit(
     time_limit: options.TimeLimit = None,
 ) -> None:
     """Check a submission, run what is missing, and write its records beside it."""
-    from consolibench.board.missing import Invocation
+    from consolibench.board.invocation import Invocation
     from consolibench.catalogue.submissions import find_submission
     from consolibench.cli.output.checks import print_checks
     from consolibench.cli.output.progress_bars import showing_progress

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from consolibench.board.claims import RULE, ClaimResult, EffectResults, protocol_caveat
-from consolibench.board.missing import Invocation
+from consolibench.board.invocation import Invocation
 from consolibench.cli.output.terminal import out, print_command
 from consolibench.family.claims import Verdict
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from consolibench.board.select import label_of
+from consolibench.board.labels import run_label
 from consolibench.cli.output.terminal import new_table, out, print_json
 from consolibench.core.workspace import Workspace
 from consolibench.execution.preview import Preview, preview
@@ -59,7 +59,7 @@ def _print_planned(found: Preview) -> None:
     for seeds in entries.values():
         finished = [run.seed for run in seeds if run.id in plan.records]
         left = [run.seed for run in seeds if run.id not in plan.records]
-        label = label_of(seeds[0], [other[0] for other in entries.values()])
+        label = run_label(seeds[0], [other[0] for other in entries.values()])
         table.add_row(task_label(seeds[0]), label, _ranges(finished), _ranges(left))
     out.print(table)
     if stages:

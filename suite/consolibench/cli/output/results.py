@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import typer
 from rich.console import JustifyMethod
 
-from consolibench.board.missing import Invocation
-from consolibench.board.render.cells import Layout, table_cells
-from consolibench.board.render.screen import fit
+from consolibench.board.invocation import Invocation
+from consolibench.board.labels import run_label
+from consolibench.board.render.cells import METHOD, Layout, table_cells
+from consolibench.board.render.screen import GAP, blocks
 from consolibench.board.render.view import View
 from consolibench.board.run_summary import summarise_run
-from consolibench.board.select import label_of
 from consolibench.board.tables import Table
 from consolibench.cli.output.terminal import err, new_table, out, print_command, print_error
 from consolibench.core.workspace import Workspace
@@ -25,21 +25,22 @@ def print_table(
 ) -> None:
     """Print a table's title, its rows, its notes, and the commands for its missing runs."""
     cells = table_cells(table, invocation, view, layout)
-    blocks, footnotes = fit(cells, out.width)
     out.print(cells.title, style="bold cyan")
-    for block in blocks:
+    for number, columns in enumerate(blocks(cells, out.width)):
         drawn = new_table()
-        drawn.padding = (0, block.gap - 1, 0, 0)  # the box adds a space of its own
-        for column, width in zip(block.columns, block.widths, strict=True):
+        drawn.padding = (0, GAP - 1, 0, 0)  # the box adds a space of its own
+        for column in columns:
             side: JustifyMethod = "right" if column.numeric else "left"
-            drawn.add_column(column.heading, justify=side, overflow="fold", max_width=width)
+            drawn.add_column(
+                column.heading, justify=side, overflow="fold", no_wrap=column.key != METHOD
+            )
         for index, row in enumerate(table.rows):
-            texts = (str(column.cells[index]) for column in block.columns)
+            texts = (str(column.cells[index]) for column in columns)
             drawn.add_row(*texts, style="" if row.remark or row.test_hidden else "bold")
-        out.print(drawn)
-        if block is not blocks[-1]:
+        if number:
             out.print()
-    out.print(*footnotes, *cells.notes, style="dim", end="\n\n")
+        out.print(drawn)
+    out.print(*cells.notes, style="dim", end="\n\n")
     for caption, command in cells.commands:
         print_command(caption, command)
     if cells.commands and layout is not Layout.RUN:
@@ -57,10 +58,10 @@ def print_summary(
     for table in summarise_run(records, workspace, invocation.tasks, show_test=show_test):
         print_table(table, invocation, View(), Layout.RUN)
         if any(row.parts or row.extra_columns for row in table.rows):
-            print_command("To draw it among the others", invocation.plot_command(table.first))
+            print_command("To draw it among the others", invocation.plot_command(table.results))
     declined = (record for record in records if record.status == "declined")
     for text in dict.fromkeys(
-        f"{label_of(r, records)} cannot fit {task_label(r)}: {r.error}." for r in declined
+        f"{run_label(r, records)} cannot fit {task_label(r)}: {r.error}." for r in declined
     ):
         out.print(text)
 
@@ -78,7 +79,7 @@ def exit_if_failed(records: Sequence[Record], workspace: Workspace | None, hint:
         first, seeds = group[0], ", ".join(str(record.seed) for record in group)
         seeds = f"seeds {seeds}" if len(group) > 1 else f"seed {seeds}"
         print_error(
-            f"{label_of(first, records)} failed on {task_label(first)} ({seeds}): {first.error}."
+            f"{run_label(first, records)} failed on {task_label(first)} ({seeds}): {first.error}."
         )
         path = workspace and RunStore(workspace.out).folder(first, failed=True) / TRACEBACK
         if path and path.exists():

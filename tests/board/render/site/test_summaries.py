@@ -24,9 +24,9 @@ def test_a_lead_within_noise_is_told_from_one_beyond_it(invent, tables):
     invent("online", *[POOR] * 5)
     assert leader(tables()) is None
     invent("mine", *[GOOD] * 5)
-    assert (leader(tables()).row.entry.name, leader(tables()).rivals) == ("mine", 0)
+    assert (leader(tables()).row.first.method, leader(tables()).rivals) == ("mine", 0)
     invent("rival", *[[0] * 6 + [1] * 94] * 5)
-    assert (leader(tables()).row.entry.name, leader(tables()).rivals) == ("mine", 1)
+    assert (leader(tables()).row.first.method, leader(tables()).rivals) == ("mine", 1)
     (table,) = tables()
     assert leader([replace(table, rows=[table.rows[-1]] * 2)]) is None  # as after --method
 
@@ -37,5 +37,5 @@ def test_only_a_difference_beyond_its_interval_is_marked(invent, tables):
         invent(name, *[correct] * 5)
     invent("online", *[POOR] * 5, params={"labels": "all"})
     (table,) = tables()
-    marks = {row.entry.name: direction(table, row, "ablation") for row in table.rows}
+    marks = {row.first.method: direction(table, row, "ablation") for row in table.rows}
     assert marks == {"refiner": "better", "vib": "", "online": "", "dropout": "worse"}

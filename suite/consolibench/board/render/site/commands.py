@@ -1,10 +1,12 @@
 """Writes the command that repeats a row, but only if that command would give the row's score."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from consolibench.board.missing import Invocation, MissingRuns, Settings, changed_settings
+from consolibench.board.invocation import Invocation
+from consolibench.board.missing import MissingRuns, Settings, changed_settings
 from consolibench.board.tables import Row, Table
 from consolibench.catalogue import lookup
 from consolibench.catalogue.present import Present
@@ -19,33 +21,46 @@ def repeat_commands(table: Table, row: Row, present: Present) -> list[str]:
 
     There are none if the row's task or data has changed, or if no file here has its code.
     """
-    first = row.entry.first
+    first, parts = row.first, row.mean.parts
     if table.outdated or first.provenance.data_differs:
         return []
     method, task = next(_methods(first, present), None), next(_tasks(first, present), None)
-    settings = changed_settings(row.entry, present.task(first.task))
-    if not (method and task and _asks_for(row.entry, method, task, settings)):
+    if not (method and task):
         return []
-    runs = MissingRuns("", method, settings)
-    seeds, usual = sorted(row.entry.seeds), Invocation([task])
+    settings = [changed_settings(part, present.task(first.task)) for part in parts]
+    if all(each == settings[0] for each in settings):
+        commands = [(parts, _as_settings(table.results.task_params) | settings[0])]
+    else:  # validation chose another setting at some swept value
+        pairs = zip(parts, settings, strict=True)
+        commands = [((part,), _as_settings(part.first.task_params) | own) for part, own in pairs]
+    if not all(_asks_for(done, method, task, asked) for done, asked in commands):
+        return []
+    seeds, usual = sorted(row.mean.seeds), Invocation([task])
     if seeds == list(range(len(seeds))):
         invocations = [replace(usual, seeds=len(seeds))]
     else:
         invocations = [replace(usual, seed=seed) for seed in seeds]
     option = " --container" if row.origin is Origin.REPRODUCED else ""
-    return [invocation.command(runs, first) + option for invocation in invocations]
+    return [
+        invocation.command(MissingRuns("", method, asked), table.results) + option
+        for _, asked in commands
+        for invocation in invocations
+    ]
 
 
-def _asks_for(entry: Entry, method: str, task: str, settings: Settings) -> bool:
-    """Return whether `bench run` with these arguments would do just the entry's runs."""
-    sweep = {TASK_PREFIX + name: [value] for name, value in entry.first.task_params.items()}
+def _as_settings(task_params: Mapping[str, Any]) -> dict[str, list[Any]]:
+    return {TASK_PREFIX + name: [value] for name, value in task_params.items()}
+
+
+def _asks_for(parts: Sequence[Entry], method: str, task: str, settings: Settings) -> bool:
+    """Return whether `bench run` with these arguments would do just the runs of the `parts`."""
     try:
         requests = build_requests(
-            [method], [task], protocol=entry.first.protocol, sweep={**sweep, **settings}
+            [method], [task], protocol=parts[0].first.protocol, sweep=settings
         )
     except UsageError:
         return False
-    done = [(part.first.params, part.first.task_params) for part in entry.parts or [entry]]
+    done = [(part.first.params, part.first.task_params) for part in parts]
     return [(request.params, request.task_params) for request in requests] == done
 
 

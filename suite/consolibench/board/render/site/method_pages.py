@@ -45,9 +45,11 @@ def method_pages(tables: Sequence[Table], present: Present) -> dict[str, MethodP
     """Return the page of each method in the tables, by `version_of` its entries."""
     pages: dict[str, MethodPage] = {}
     for table in sorted(tables, key=lambda table: bool(table.summary_tasks)):
-        for row in (row for row in table.rows if not row.entry.joins_controls):
-            if (key := version_of(row.entry)) not in pages:
-                pages[key] = MethodPage(row.entry, source_of(row.entry))
+        for row in (row for row in table.rows if row.mean.is_one_method):
+            entry = row.mean.parts[0]
+            key = version_of(entry)
+            if key not in pages:
+                pages[key] = MethodPage(entry, source_of(entry))
             if not table.summary_tasks:
                 pages[key].results.append((table, row))
                 pages[key].commands += repeat_commands(table, row, present)

@@ -14,8 +14,9 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from consolibench.board.claims import RULE, Evidence, evaluate_claims, protocol_caveat
+from consolibench.board.invocation import Invocation
+from consolibench.board.labels import mean_settings
 from consolibench.board.leaderboard import Board
-from consolibench.board.missing import Invocation
 from consolibench.board.render import paper_figures
 from consolibench.board.render.cells import METHOD, RANK, SCORE, TableCells, table_cells
 from consolibench.board.render.site.figures import draw_figures
@@ -105,6 +106,7 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
         "markdown": inline_html,
         "python": cache(_highlighted),  # many methods share files
         "slug": lookup.safe_name,
+        "settings": mean_settings,
         "text": format_value,
     }
     environment.globals |= {
@@ -133,7 +135,7 @@ def _column_classes(cells: TableCells) -> dict[str, str]:
     classes = {column.key: "number" if column.numeric else "" for column in cells.columns}
     for column in cells.details:
         classes[column.key] += " detail"
-    for column in cells.main:
+    for column in [*cells.main, *cells.parts]:
         if column.key not in (RANK, METHOD, SCORE, *VERSUS.values()):
             classes[column.key] += " minor"
     return classes | {RANK: "number rank", METHOD: "name"}

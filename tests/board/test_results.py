@@ -33,12 +33,28 @@ def test_an_entry_that_lacks_a_part_has_no_score_and_gets_the_command(part, benc
     assert f"dropout p=0.2 lacks latent 8: {command}\n" in bench("leaderboard").stdout
 
 
-def test_validation_chooses_one_setting_for_the_whole_sweep(part):
-    for p, vals in {0.2: (0.9, 0.1), 0.8: (0.5, 0.6)}.items():
+def test_validation_chooses_a_setting_at_each_value(part, bench):
+    for p, vals, right in ((0.2, (0.9, 0.1), [1, 0]), (0.8, (0.5, 0.6), [0, 0])):
         for latent, val in zip((8, 16), vals, strict=True):
-            part("dropout", latent, [1], val=val, params={"p": p})
-    part("dropout", 8, [1], val=1, params={"p": 0.4})
-    assert [row["label"] for row in consolibench.leaderboard()] == ["dropout p=0.8"]
+            part("dropout", latent, right, val=val, params={"p": p})
+    (row,) = consolibench.leaderboard()
+    assert (row["label"], row["score"]["mean"]) == ("dropout p=0.2/0.8", 0.25)
+    assert [at["chosen"] for at in row["at"].values()] == ["p=0.2", "p=0.8"]
+    assert "p" not in row["params"]
+    shown = " ".join(bench("leaderboard").stdout.split())
+    assert "chooses for dropout p=0.2/0.8: p=0.2 at 8; p=0.8 at 16." in shown
+
+
+def test_any_swept_value_can_be_ranked_by_itself(part):
+    part("dropout", 16, [1, 1])
+    part("online", 8, [1, 1])
+    part("online", 16, [0, 1])
+    rows = consolibench.leaderboard("mnist", params={"task.latent": 16})
+    assert [(row["table"], row["score"]["mean"]) for row in rows] == [
+        ("mnist latent=16, standard", 1),
+        ("mnist latent=16, standard", 0.5),
+    ]
+    assert (rows[0]["task_params"], rows[0]["vs_ablation"]["mean"]) == ({"latent": 16}, 0.5)
 
 
 def test_a_seed_that_lacks_a_part_gets_the_command(part, bench):

@@ -1,0 +1,160 @@
+"""A column for each budget, a ranking at one budget, and settings that differ by budget.
+
+The records are made up, on a copy of `chains-budget` that sweeps 1/2 and 1/8.
+"""
+
+import csv
+import html
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+import consolibench
+from consolibench.board.run_summary import summarise_run
+from consolibench.catalogue import lookup
+from consolibench.family.registry import load_family
+from consolibench.records.record import Items, Record, SharedInputs
+from consolibench.records.store import RunStore
+
+
+@pytest.fixture(autouse=True)
+def task(write):
+    content = yaml.safe_load(lookup.task_files()["chains-budget"].read_text())
+    settings_at = {"1/2": {"snapkv": {"window": 2}}, "1/8": {"snapkv": {"window": [3, 4]}}}
+    protocol = {"seeds": 2, "sweep": {"keep": ["1/2", "1/8"]}, "settings_at": settings_at}
+    content |= {"name": "own", "params": {}, "protocols": {"standard": protocol}}
+    return write("own.yaml", yaml.safe_dump(content))
+
+
+@pytest.fixture
+def made_up(ask, workspace):
+    """Stores two seeds for each request, given its (validation, test) in percent, or None."""
+    inputs = SharedInputs(data="data", family_revision=load_family("language").revision)
+
+    def fields(scores, seed):
+        if scores is None:
+            return {"status": "declined", "error": "too small"}
+        right = np.arange(100) < scores[1] + 2 * seed - 1
+        metrics = {"accuracy": right.mean(), "val_accuracy": scores[0] / 100, "test_loss": 1}
+        metrics |= {"reference_tokens": 40, "learned_parameters": 0}
+        metrics |= {"test_too_long": 0, "train_too_long": 0}
+        return {"status": "ok", "metrics": metrics, "items": {"accuracy": Items.pack(right)}}
+
+    def made_up(method, *by_request, **sweep):
+        requests = ask(method, task="own.yaml", protocol="standard", seeds=2, sweep=sweep)
+        records = [
+            Record(
+                **dict(request.run(seed, inputs)),
+                **fields(scores, seed),
+                cost={},
+                finished=datetime.now(UTC),
+            )
+            for request, scores in zip(requests, by_request, strict=True)
+            for seed in request.seeds
+        ]
+        for record in records:
+            RunStore(workspace.out).save(record, {}, replace=False)
+        return records
+
+    return made_up
+
+
+@pytest.fixture
+def board(made_up):
+    made_up("keydiff", (80, 80), (20, 20))
+    made_up("streaming", (60, 60), (30, 30))
+    made_up("merge", (40, 45), **{"task.budget": ["1/8"]})
+
+
+def rows(**options):
+    return {row["label"]: row for row in consolibench.leaderboard("own.yaml", **options)}
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "latex", "html"])
+def test_a_display_has_a_column_with_an_interval_for_each_budget(board, bench, form):
+    text = bench(f"leaderboard --task own.yaml --format {form}").stdout
+    if form == "html":
+        text = Path("site/language.html").read_text()
+    text = " ".join(re.sub(r"<[^>]*>|\\textbf|[{}]", "", text).replace(r"$\pm$", "±").split())
+    assert re.search(r"1/2 .*1/8 .*80\.0 ± 12\.7 [&| ]*20\.0 ± 12\.7", text)
+    assert "The accuracy is the mean over 2 budgets." in text
+
+
+def test_the_data_have_those_columns_too(board, bench):
+    keydiff = rows()["keydiff"]
+    assert keydiff["mean_over"] == [*keydiff["at"]] == ["1/2", "1/8"]
+    assert keydiff["parts"]["0.125"]["mean"] == keydiff["at"]["1/8"]["mean"] == 0.2
+    table = csv.DictReader(bench("leaderboard --task own.yaml --format csv").stdout.splitlines())
+    (merge,) = (row for row in table if row["label"] == "merge")
+    assert (merge["at.1/2.mean"], merge["at.1/8.mean"]) == ("", "0.45")
+    assert float(merge["at.1/8.margin"]) == pytest.approx(0.127, abs=1e-3)
+
+
+def test_a_method_that_has_run_one_budget_is_ranked_and_compared_there(board, bench):
+    assert (rows()["merge"]["rank"], rows()["merge"]["lacks"]) == (None, [0.5])
+    merge = rows(params={"task.budget": "1/8"})["merge"]
+    assert (merge["table"], merge["rank"]["best"]) == ("own at 1/8, standard", 1)
+    assert (merge["control"], merge["vs_control"]["mean"]) == ("streaming", pytest.approx(0.15))
+
+    assert "--set task.budget" in bench("compare merge keydiff --task own.yaml", code=2).stderr
+    (found,) = json.loads(bench("compare merge keydiff --set task.keep=0.125 --json").stdout)
+    assert found["sentence"].startswith("On own at 1/8 under")
+    assert found["difference"]["mean"] == pytest.approx(0.25)
+
+    bench("plot --task own.yaml --set task.budget=1/8 --output f.png")
+    drawn = csv.DictReader(Path("f.csv").read_text().splitlines())
+    assert [(row["method"], row["role"]) for row in drawn][:2] == [
+        ("merge", ""),
+        ("streaming", "control"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("task.budget=1/4", "only on own at 1/2, own at 1/8"),
+        ("task.budget=8KiB", "is a share"),
+        ("budget=1/8", "did you mean task.budget"),
+        ("window=2", "only a task's parameters"),
+    ],
+)
+def test_a_value_without_results_is_refused_with_those_that_have_some(board, bench, setting, cause):
+    assert cause in bench("leaderboard --set", setting, code=2).stderr
+
+
+def test_the_settings_that_a_task_gives_at_each_budget_make_one_row(made_up, workspace, bench):
+    records = made_up("snapkv", (50, 50), (10, 90), (20, 30))  # the test would choose window=3
+    (row,) = rows().values()
+    assert (row["label"], row["score"]["mean"], row["lacks"]) == ("snapkv", 0.4, [])
+    assert [at["chosen"] for at in row["at"].values()] == ["window=2", "window=4"]
+
+    (table,) = summarise_run(records, workspace, ["own.yaml"])
+    assert [(row.label, row.chosen, row.score.mean) for row in table.rows] == [
+        ("snapkv", True, 0.4)
+    ]
+
+    bench("plot --task own.yaml --figure budgets --output f.png")
+    drawn = csv.DictReader(Path("f.csv").read_text().splitlines())
+    assert [(row["method"], row["mean"]) for row in drawn] == [("snapkv", "0.3"), ("snapkv", "0.5")]
+
+    bench("leaderboard --task own.yaml --format html")
+    page = html.unescape(Path("site/language-snapkv.html").read_text())
+    assert "--set task.keep=0.125 --set window=4" in page
+
+
+def test_a_listed_setting_that_has_not_run_is_asked_for(made_up, bench):
+    made_up("snapkv", (50, 50), (10, 90), window=[3])
+    assert "snapkv lacks 1 of its 2 settings" in bench("leaderboard --task own.yaml").stdout
+
+
+def test_an_ablation_never_stands_in_where_its_method_declines(made_up, caplog, bench):
+    made_up("gist", (50, 50), None)
+    made_up("gist", (40, 40), (90, 90), trained=[False])
+    gist = rows()["gist"]
+    assert (gist["score"], gist["cannot_fit"], caplog.messages) == (None, [0.125], [])
+    assert "Removed 8 runs" in bench("remove gist --yes").stdout
