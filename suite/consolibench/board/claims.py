@@ -97,7 +97,7 @@ class Evidence:
             swept = dict.fromkeys(results.first.task_sweep, value)
             axes = default_settings(task, self.protocol, method, swept)
             axes |= {name: [setting] for name, setting in runs.settings.items()}
-            table = []
+            table: list[Entry] = []
             for setting in combinations(axes):
                 wanted = value, method.defaults | setting
                 found = [e for e in own if (swept_value(e.first), e.first.params) == wanted]

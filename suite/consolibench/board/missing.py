@@ -68,7 +68,7 @@ def _listed_settings(task: Task, results: TaskResults) -> dict[str, list[tuple[A
 
     Each setting is a swept value, or None, with all the method's parameters there.
     """
-    protocol, listed = results.first.protocol, defaultdict(list)
+    protocol, listed = results.first.protocol, defaultdict[str, list[tuple[Any, Any]]](list)
     if protocol not in task.protocols:
         return {}
     sections = [task.protocols[protocol].settings, *task.protocols[protocol].settings_at.values()]

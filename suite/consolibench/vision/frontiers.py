@@ -57,7 +57,7 @@ class Frontier:
 
         Return None for a regulariser, or if the table has no such frontier or no seed is shared.
         """
-        members = self.members(table)
+        members: list[Scored] = self.members(table)
         if entry.first.method in REGULARISERS or not members:
             return None
         if not (seeds := entry.seeds & members[0].seeds):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from itertools import count
+from typing import Any
 
 from matplotlib.colors import to_hex, to_rgb
 
@@ -75,7 +76,7 @@ class Palette:
         The label is that of `shown_as`, if it is given.
         """
         named = shown_as or mean
-        look = {"name": mean_name(named), "settings": mean_settings(named)}
+        look: dict[str, Any] = {"name": mean_name(named), "settings": mean_settings(named)}
         painted = []
         for part in mean.parts:
             values = {field.name: getattr(part, field.name) for field in fields(Entry)}

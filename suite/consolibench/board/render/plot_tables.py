@@ -60,7 +60,7 @@ def results_to_draw(
             absent = absent or _nothing_to_draw(task, protocol, invocation, settings, found)
         plain += matching
         for name, default in _changed_parameters(found, invocation.present).items():
-            by_rest = defaultdict(list)
+            by_rest = defaultdict[str, list[TaskResults]](list)
             for results in _matching(found, asked, view, free=name):
                 rest = {k: v for k, v in results.fixed_params.items() if k != name}
                 is_swept = results.parameter == name

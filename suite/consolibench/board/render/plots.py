@@ -21,7 +21,7 @@ from consolibench.board.results import TaskResults
 from consolibench.board.tables import Row, Table, rank_rows
 from consolibench.core.errors import UsageError, unknown
 from consolibench.core.workspace import Workspace
-from consolibench.family.curves import draw_curves
+from consolibench.family.curves import Dot, draw_curves
 from consolibench.family.figures import BY, SCORES, Drawing, DrawnEntry, Plot
 from consolibench.family.registry import load_family
 from consolibench.records.entries import Entry
@@ -70,8 +70,8 @@ class _Selection:
         """Draw the scores. Unless some method has a whole sweep, each value gets a panel."""
         tables = []
         for whole in self.found:
-            means = (whole.mean(mean.parts) for mean in self.shown(whole.entries))
-            has_mean = whole.is_whole_sweep and not all(mean.lacks for mean in means)
+            lacks = (whole.mean(mean.parts).lacks for mean in self.shown(whole.entries))
+            has_mean = whole.is_whole_sweep and not all(lacks)
             for results in [whole] if has_mean else whole.split():
                 builder = RowBuilder(results)
                 rows = [builder.row(mean.parts) for mean in self.shown(results.entries)]
@@ -87,7 +87,7 @@ class _Selection:
 
     def draw_curves(self, parameter: str, tasks: Sequence[Series]) -> Drawing | None:
         """Draw the score against a parameter, with a panel for each task."""
-        dots = []
+        dots: list[Dot] = []
         for default, found in tasks:
             for line in self._painted([entry for results in found for entry in results.entries]):
                 dots += line_dots(parameter, default, found, line)
