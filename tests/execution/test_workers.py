@@ -20,6 +20,11 @@ from consolibench.family.plan import Stage
 from consolibench.family.registry import FAMILIES, load_family
 
 COMMIT = "c0" * 20
+# A supervisor forks on macOS too, since it is a new Python that has only imported torch.
+NO_FORK = """
+import os, sys
+if not sys.orig_argv[-1].endswith(".supervisor"): os.fork = None
+"""
 
 
 def test_only_linux_forks_unless_told(monkeypatch):
@@ -38,7 +43,7 @@ def no_fork(write, monkeypatch, real_pool):
     """Returns a function after which new workers spawn, and have no `os.fork` to call."""
 
     def no_fork():
-        site = write("site/sitecustomize.py", "import os\nos.fork = None").parent
+        site = write("site/sitecustomize.py", NO_FORK).parent
         monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
         monkeypatch.setenv("BENCH_START_METHOD", "spawn")
 

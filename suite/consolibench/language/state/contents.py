@@ -45,5 +45,6 @@ def contents(value: Any, ignored: Container[int] = (), depth: int = _DEPTH) -> H
 
 
 def _checksum(tensor: Tensor) -> int:
-    numbers = tensor.detach().to_dense().resolve_conj().cpu().contiguous()
-    return zlib.crc32(numbers.view(-1).view(torch.uint8).numpy().data)
+    copy = torch.empty(tensor.numel(), dtype=tensor.dtype, device="cpu")  # without any strides
+    copy.copy_(tensor.detach().to_dense().flatten())
+    return zlib.crc32(copy.view(torch.uint8).numpy().data)
