@@ -197,3 +197,16 @@ def test_days_that_are_appended_share_the_budget_equally(budget, days):
     assert 0.99 * budget <= memory_size(memory) <= budget
     sizes = [part.nbytes for part in unpack_all(memory["days"])]
     assert sizes == pytest.approx([budget / days] * days, abs=100 + budget / 100)
+
+
+@given(st.integers(0, 40), st.integers(-200, 200), st.integers(1, 600), st.sampled_from([1, 999]))
+def test_compressed_integers_come_back_exactly(spread, centre, count, scale):
+    codes = (centre + spread / 4 * torch.randn(count)).round().long() * scale
+    assert unpack(pack(codes)).equal(codes)
+
+
+@pytest.mark.parametrize("deviation", [0.5, 1, 4, 20])
+def test_uneven_codes_take_little_more_than_their_entropy(deviation):
+    codes = (deviation * torch.randn(20_000)).round().long()
+    shares = codes.unique(return_counts=True)[1] / len(codes)
+    assert 8 * len(pack(codes)) / len(codes) < 1.04 * -(shares * shares.log2()).sum()

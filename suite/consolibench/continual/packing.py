@@ -5,7 +5,6 @@ its values were rounded to, and a code for each value. So several can be joined 
 which saves the bytes of their names.
 """
 
-import bz2
 import io
 import math
 import struct
@@ -17,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from consolibench.continual.compression import compress, decompress
 from consolibench.continual.levels import (
     FITTED_BITS,
     Floats,
@@ -64,7 +64,7 @@ def pack(tensor: Tensor, bits: int = 8) -> Tensor:
     algorithm), so a tensor with no more distinct values than levels is kept exactly. With more
     bits, the levels are evenly spaced from the least value to the greatest; but up to 16 distinct
     values are kept exactly if that takes no more bytes. Integers and booleans are always exact.
-    The codes are compressed with bzip2 where that makes them shorter.
+    The codes are compressed with bzip2 or a Huffman code, where that makes them shorter.
 
     Args:
         tensor: Finite real numbers, of any shape. They share the levels, so should be of similar
@@ -107,8 +107,8 @@ def pack_at(tensor: Tensor, bits: int, levels: Levels) -> Tensor:
         integers = tensor.cpu().long().numpy()
         codes, bits = integers.astype(_smallest_type(integers)), 0
     body = plain = _join_bits(codes, bits) if bits else codes.tobytes()
-    if codes.dtype != np.float32:  # on which bzip2 gains little, and takes long
-        body = min(plain, bz2.compress(codes.tobytes()), key=len)
+    if codes.dtype != np.float32:  # on which compression gains little, and takes long
+        body = min(plain, compress(codes), key=len)
     dtype_number = _DTYPES.index(tensor.dtype) + 1 if tensor.dtype in _DTYPES else 0
     flags = 2 * dtype_number + (body is not plain)
     header = _HEADER.pack(codes.dtype.char.encode(), bits, flags, tensor.ndim, len(body))
@@ -163,7 +163,10 @@ def unpack_with_levels(packed: Tensor) -> Iterator[Unpacked]:
         shape = np.frombuffer(stream.read(4 * dimensions), "<u4").tolist()
         levels = np.frombuffer(stream.read(4 * count_stored(bits) if bits else 0), "<f4")
         body = stream.read(length)
-        values = np.frombuffer(bz2.decompress(body) if is_compressed else body, kind.decode())
+        if is_compressed:
+            values = decompress(body, kind.decode(), math.prod(shape))
+        else:
+            values = np.frombuffer(body, kind.decode())
         if bits:
             codes = values if is_compressed else _split_bits(values, bits, math.prod(shape))
             values = decode(codes, bits, levels)
