@@ -1,79 +1,75 @@
-"""The base class of the baselines that keep no weights, and train a new network to be tested."""
+"""The base class of the baselines that keep examples or dreams, and learn from them anew."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import torch
-from consolibench.baselines.continual._training import augment, batches, minimise, only
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from consolibench.continual import ContinualMethod, sized_network
+from consolibench.continual import (
+    ContinualMethod,
+    Draw,
+    Stream,
+    fit_kernel_ridge,
+    gradient_features,
+    only,
+    train_convnet,
+    train_perceptron,
+    uniformly_from,
+)
 
-Draw = Callable[[int], tuple[Tensor, Tensor]]  # gives that many inputs, with their labels
+__all__ = ["Draw", "TrainsAtRecall", "uniformly_from"]
 
 
 @dataclass
 class TrainsAtRecall(ContinualMethod):
-    """Trains a multilayer perceptron on examples that it draws from its memory."""
+    """Fits a new classifier, of one of three kinds, to examples that it draws from its memory."""
 
-    hidden: PositiveInt = 256
-    layers: PositiveInt = 2
-    steps: PositiveInt = 100  # for each class seen
+    cells: PositiveInt | None = None  # keeps an image's gradient features on this grid, not pixels
+    classifier: Literal["perceptron", "convnet", "kernel"] = "perceptron"  # that recall fits
+
+    steps: PositiveInt = 100  # of a network, for each class seen
     batch: Annotated[int, Field(ge=2)] = 128
     lr: PositiveFloat = 4e-3
     smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1  # of the labels
     warp: NonNegativeFloat = 0.08  # how far images are moved in training
-    noise: NonNegativeFloat = 0.3  # on traces in training
+    hidden: PositiveInt = 256  # the perceptron's units in a layer
+    layers: PositiveInt = 2  # the perceptron's hidden ones
+    noise: NonNegativeFloat = 0.3  # on traces in the perceptron's training
+    channels: PositiveInt = 16  # of the convnet's first layer
+    mirror: bool = False  # whether the convnet also trains on mirror images
+    whitening: Annotated[float, Field(ge=0, le=1)] = 0.5  # of the kernel's inputs
+    sharpness: PositiveFloat = 3.0  # of the kernel
+    ridge: PositiveFloat = 0.5  # the penalty of the kernel's regression
 
     @abstractmethod
     def source(self, memory: dict[str, Tensor]) -> Draw:
         """Return the function that draws training examples from the memory."""
 
+    def begin(self, stream: Stream) -> None:
+        self.stream = replace(stream, shape=self.read(torch.zeros(1, *stream.shape)).shape[1:])
+
+    def read(self, inputs: Tensor) -> Tensor:
+        """Return inputs in the form that the memory is of, which has the shape `stream.shape`."""
+        return gradient_features(inputs, self.cells)
+
     def recall(self, memory: dict[str, Tensor]) -> None:
-        draw, seen = self.source(memory), list(self.stream.seen)
-        sample, _ = draw(1000)
-        self.basis = span(sample) if sample.ndim == 2 else None
-        sample = self.features(sample)
-        self.net = sized_network(
-            replace(self.stream, shape=sample.shape[1:]),
-            size=None,
-            examples=sample,
-            hidden=self.hidden,
-            layers=self.layers,
-        )
+        stream, draw = self.stream, self.source(memory)
+        training = self.settings("steps", "batch", "lr", "smoothing", "warp")
+        if self.classifier == "perceptron":
+            own = self.settings("hidden", "layers", "noise")
+            self.net = train_perceptron(stream, draw, **training, **own)
+        elif self.classifier == "convnet":
+            own = self.settings("channels", "mirror")
+            self.net = train_convnet(stream, draw, **training, **own)
+        else:
+            own = self.settings("whitening", "sharpness", "ridge")
+            self.net = fit_kernel_ridge(stream, draw, **own)
 
-        def loss() -> Tensor:
-            x, y = draw(self.batch)
-            logits = self.net(augment(self.features(x), self.warp, self.noise))
-            return cross_entropy(logits, y, label_smoothing=self.smoothing)
-
-        minimise(self.net, loss, self.steps * len(seen), self.lr)
-
-    def features(self, inputs: Tensor) -> Tensor:
-        return inputs if self.basis is None else inputs @ self.basis
+    def settings(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
     def predict(self, inputs: Tensor) -> Tensor:
-        return only(self.net(self.features(inputs)), self.stream.seen).softmax(-1)
-
-
-def uniformly_from(inputs: Tensor, labels: Tensor) -> Draw:
-    """Return a function that draws from these examples, each once before any comes again."""
-    order = cache(partial(batches, len(labels)))
-
-    def draw(count: int) -> tuple[Tensor, Tensor]:
-        rows = next(order(count))
-        return inputs[rows], labels[rows]
-
-    return draw
-
-
-def span(traces: Tensor) -> Tensor:
-    """Return the axes (latent, axes) along which traces vary. Of others, nothing is learned."""
-    values, vectors = torch.linalg.eigh(traces.T.cov().view(traces.shape[1], -1))
-    axes: Tensor = vectors[:, values >= 1e-5 * values[-1]]
-    return axes
+        return only(self.net(self.read(inputs)), self.stream.seen).softmax(-1)

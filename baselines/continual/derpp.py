@@ -20,6 +20,7 @@ class DERpp(Finetune):
     β times the loss on a second draw from the reservoir.
     """
 
+    keeps = "mix"
     ablation = {"alpha": 0, "beta": 0}
 
     alpha: NonNegativeFloat = 0.1

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import torch
-from consolibench.baselines.continual._training import augment, batches, replay_loss
+from consolibench.baselines.continual._training import augment, batches, past_weight, replay_loss
 from consolibench.baselines.continual.finetune import Finetune
 from consolibench.baselines.continual.gdumb import store_format
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -16,10 +16,11 @@ from consolibench.continual import Day, Store
 class ER(Finetune):
     """Keeps weights and a class-balanced store of examples, and replays them beside each day's.
 
-    Experience replay as in "Three types of incremental learning", where each day so far has the
-    same weight in the loss.
+    Experience replay as in "Three types of incremental learning", where each class so far has
+    the same weight in the loss.
     """
 
+    keeps = "mix"
     ablation = {"replay": 0}
 
     replay: NonNegativeFloat = 1.0  # the weight of an earlier day, against today's
@@ -48,7 +49,7 @@ class ER(Finetune):
             x, y = torch.cat([x, self.store.inputs[rows]]), torch.cat([y, self.store.labels[rows]])
         logits = self.competing(self.net(augment(x, self.warp, self.noise)), day)
         losses = cross_entropy(logits, y, reduction="none")
-        return replay_loss(losses, self.batch, self.replay * day.index)
+        return replay_loss(losses, self.batch, self.replay * past_weight(day))
 
     def to_store(self, day: Day) -> Tensor:
         """Return today's inputs as they are offered to the store, once the network is trained."""

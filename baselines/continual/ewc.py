@@ -20,6 +20,7 @@ class EWC(Finetune):
     Compress", which sums F over the days. It has finetune's labels trick.
     """
 
+    keeps = "weights"
     ablation = {"strength": 0}
 
     lr: PositiveFloat = 3e-3

@@ -19,6 +19,8 @@ class Finetune(ContinualMethod):
     baselines that keep weights extend this one.
     """
 
+    keeps = "weights"
+
     share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the budget, for the weights
     hidden: PositiveInt = 256  # the most units in a layer; fewer if the budget is small
     layers: PositiveInt = 1

@@ -8,6 +8,7 @@ from consolibench.baselines.continual._training import (
     batches,
     minimise,
     old_classes,
+    past_weight,
     replay_loss,
 )
 from consolibench.baselines.continual.finetune import Finetune
@@ -50,6 +51,7 @@ class GenerativeReplay(Finetune):
     of incremental learning". The encoder is learned anew each day, so it costs no bytes.
     """
 
+    keeps = "weights"
     ablation = {"replay": 0}
 
     share: Annotated[float, Field(gt=0, le=1)] = 0.3  # the rest holds the decoder
@@ -86,7 +88,7 @@ class GenerativeReplay(Finetune):
             inputs, y = self.with_dreams(x[rows], day.labels[rows], day)
             decoded, kl = self.autoencode(inputs, y)
             error = ((decoded - inputs) / (self.sigma * self.decoder.scale)).flatten(1)
-            return replay_loss(error.square().sum(1) / 2 + kl, self.batch, day.index)
+            return replay_loss(error.square().sum(1) / 2 + kl, self.batch, past_weight(day))
 
         vae = nn.ModuleList([self.encoder, self.decoder])
         minimise(vae, elbo_loss, self.vae_steps, self.vae_lr)
@@ -95,7 +97,7 @@ class GenerativeReplay(Finetune):
         x, y = self.with_dreams(shrink(x, self.side), y, day)
         logits = self.competing(self.net(augment(x, 0, self.noise)), day)
         losses = cross_entropy(logits, y, reduction="none")
-        return replay_loss(losses, self.batch, self.replay * day.index)
+        return replay_loss(losses, self.batch, self.replay * past_weight(day))
 
     @torch.no_grad()
     def with_dreams(self, x: Tensor, y: Tensor, day: Day) -> tuple[Tensor, Tensor]:

@@ -4,18 +4,20 @@ from itertools import chain
 from typing import Literal
 
 import torch
-from consolibench.baselines.continual._recall import Draw, TrainsAtRecall, uniformly_from
+from consolibench.baselines.continual._recall import TrainsAtRecall
 from consolibench.baselines.continual.gdumb import store_format
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from consolibench.continual import (
     Day,
+    Draw,
     append_day,
     bytes_for_values,
     day_share,
     pack,
     shrink,
+    uniformly_from,
     unpack_all,
 )
 
@@ -26,13 +28,14 @@ _MOST_NUMBERS = 1 << 26  # in all the dreams
 
 @dataclass
 class Gist(TrainsAtRecall):
-    """Keeps a mixture of low-rank Gaussians for each class, and trains a network on its dreams.
+    """Keeps a mixture of low-rank Gaussians for each class, and fits a classifier to its dreams.
 
     A component is a cluster's mean μ, its principal axes U, the deviations s along them, and the
     deviation σ that they leave. A dream is μ + (ε ⊙ s) U + σ η, with ε and η from N(0, I). Each day
     gets an equal part of the bytes that are left.
     """
 
+    keeps = "summaries"
     ablation = {"components": 1, "rank": 0}
 
     components: PositiveInt = 256  # the most for a class; fewer if the budget is small
@@ -46,7 +49,7 @@ class Gist(TrainsAtRecall):
     dreams: PositiveInt = 3000  # for each class
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        x = shrink(day.inputs, self.side or store_format(self.stream)[1])
+        x = shrink(self.read(day.inputs), self.side or store_format(self.stream)[1])
         classes = {k: x[day.labels == k].flatten(1) for k in day.classes if k in day.labels}
         rank = self.affordable_rank(day_share(memory, day), len(classes), x[0].numel())
 

@@ -1,26 +1,32 @@
 from dataclasses import dataclass
 
 import torch
-from consolibench.baselines.continual._recall import Draw, TrainsAtRecall, uniformly_from
+from consolibench.baselines.continual._recall import TrainsAtRecall
 from pydantic import PositiveInt
 from torch import Tensor
 
-from consolibench.continual import Day
+from consolibench.continual import Day, Draw, uniformly_from
 
 
 @dataclass
 class Joint(TrainsAtRecall):
-    """Keeps all the data as it is, with no budget, and trains gdumb's network on it for longer."""
+    """Keeps all the data as it is, with no budget, and has gdumb's choice of classifiers."""
 
     role = "reference"
+    keeps = "examples"
 
-    steps: PositiveInt = 200  # for each class seen
+    steps: PositiveInt = 200  # of a network, for each class seen
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        x = day.inputs
+        x = self.read(day.inputs)
         today = {"x": (255 * x).round().byte() if x.ndim == 4 else x, "y": day.labels}
         return {k: torch.cat([memory[k], v]) for k, v in today.items()} if memory else today
 
     def source(self, memory: dict[str, Tensor]) -> Draw:
-        x = memory["x"]
-        return uniformly_from(x / 255 if x.ndim == 4 else x, memory["y"])
+        stored = uniformly_from(memory["x"], memory["y"])
+
+        def draw(count: int) -> tuple[Tensor, Tensor]:
+            x, y = stored(count)
+            return x / 255 if x.ndim == 4 else x, y
+
+        return draw

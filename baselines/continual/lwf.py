@@ -16,6 +16,7 @@ class LwF(Finetune):
     "Learning without Forgetting". It has finetune's labels trick.
     """
 
+    keeps = "weights"
     ablation = {"distillation": 0}
 
     distillation: NonNegativeFloat = 1.0  # λ

@@ -3,52 +3,51 @@ from dataclasses import dataclass
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from consolibench.continual import ContinualMethod, Day, fill, pack, shrink, unpack_all
-
-_DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 32)
+from consolibench.continual import (
+    ClassTable,
+    ContinualMethod,
+    Day,
+    gradient_features,
+    pack,
+    shrink,
+    unpack,
+)
 
 
 @dataclass
 class NCM(ContinualMethod):
-    """Keeps the mean of each class, at as many bits as fit, and answers with the nearest.
+    """Keeps the mean of each class, as finely as fits, and answers with the nearest.
 
-    The nearest class mean of "Distance-Based Image Classification".
+    The nearest class mean of "Distance-Based Image Classification". The means are kept as steps
+    from an origin, the first day's mean, since small numbers take fewer bytes.
     """
 
     role = "control"
+    keeps = "summaries"
 
     side: PositiveInt = 28  # the most pixels along an image's side
+    cells: PositiveInt | None = None  # reads an image's gradient features on this grid, not pixels
     cosine: bool = False  # whether nearness is by angle, and not by distance
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        counts, means = self.updated(memory, day)
+        return self.with_means(memory, self.features(day.inputs), day.labels, day.budget)
 
-        def at(depth: int) -> dict[str, Tensor]:
-            return {"m": torch.cat([pack(counts), pack(means, _DEPTHS[depth])])}
-
-        return fill(day.budget, at, len(_DEPTHS) - 1, least=0)
-
-    def updated(self, memory: dict[str, Tensor], day: Day) -> tuple[Tensor, Tensor]:
-        """Return the count and the mean of each class seen, today's examples included."""
-        x, seen = self.features(day.inputs), torch.tensor(self.stream.seen)
-        is_of = day.labels == seen[:, None]
-        counts, sums = is_of.sum(1), is_of.float() @ x
-        if memory:
-            old_counts, old_means, *_ = unpack_all(memory["m"])
-            counts[: len(old_counts)] += old_counts
-            sums[: len(old_counts)] += old_counts[:, None] * old_means
-        return counts, sums / counts[:, None].clamp(min=1)
-
-    def features(self, inputs: Tensor) -> Tensor:
-        x = shrink(inputs, self.side).flatten(1)
-        return torch.nn.functional.normalize(x) if self.cosine else x
+    def with_means(
+        self, memory: dict[str, Tensor], x: Tensor, labels: Tensor, size: int | None
+    ) -> dict[str, Tensor]:
+        """Return a memory of `size` bytes with each class's mean, today's features `x` included."""
+        origin = memory["o"] if memory else pack(x.mean(0), 3)
+        table, x, today = ClassTable(self.stream, memory), x - unpack(origin), {}
+        for k in labels.unique().tolist():
+            rows, count = x[labels == k], table.counts.get(k, 0)
+            earlier = count * table[k][0] if count else 0
+            today[k] = [(earlier + rows.sum(0)) / (count + len(rows))]
+        return table.fill(today, labels, {"o": origin}, size)
 
     def recall(self, memory: dict[str, Tensor]) -> None:
-        _, means = unpack_all(memory["m"])
-        means = torch.nn.functional.normalize(means) if self.cosine else means
-        self.centre = means.mean(0)
-        means = means - self.centre
+        means = self.centred_means(memory, by_angle=self.cosine)
         # −‖x − μ‖² / 2 is linear in x, but for a term that all classes share.
         self.w = means / means.square().sum(1).mean().clamp(min=1e-30)
         self.b = -(self.w * means).sum(1) / 2
@@ -56,5 +55,18 @@ class NCM(ContinualMethod):
     def predict(self, inputs: Tensor) -> Tensor:
         probabilities = torch.zeros(len(inputs), self.stream.classes)
         scores = (self.features(inputs) - self.centre) @ self.w.T + self.b
-        probabilities[:, list(self.stream.seen)] = scores.softmax(-1)
+        probabilities[:, self.labels] = scores.softmax(-1)
         return probabilities
+
+    def features(self, inputs: Tensor) -> Tensor:
+        x = gradient_features(inputs, self.cells) if self.cells else shrink(inputs, self.side)
+        return normalize(x.flatten(1)) if self.cosine else x.flatten(1)
+
+    def centred_means(self, memory: dict[str, Tensor], *, by_angle: bool = False) -> Tensor:
+        """Return the means less their own mean, and keep that `centre` and their `labels`."""
+        table = ClassTable(self.stream, memory)
+        self.labels = list(table.counts)
+        means = unpack(memory["o"]) + torch.stack([table[k][0] for k in self.labels])
+        means = normalize(means) if by_angle else means
+        self.centre = means.mean(0)
+        return means - self.centre

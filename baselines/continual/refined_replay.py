@@ -37,6 +37,7 @@ class RefinedReplay(ER):
     then thrown away, so it costs no bytes.
     """
 
+    keeps = "mix"
     ablation = {"refinements": 0}
 
     refinements: NonNegativeInt = 1  # T

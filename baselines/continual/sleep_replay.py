@@ -24,6 +24,7 @@ class SleepReplay(Finetune):
     mean is that of its positive part.
     """
 
+    keeps = "weights"
     ablation = {"sleep": 0}
 
     steps: PositiveInt = 100  # each day

@@ -1,70 +1,90 @@
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
-from consolibench.baselines.continual.gdumb import GDumb, store_format
 from consolibench.baselines.continual.gist import clusters
+from consolibench.baselines.continual.qda import QDA, of_eigenvalues, symmetric, triangle, whitened
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from consolibench.continual import Day, append_day, pack, shrink, unpack_all
+from consolibench.continual import ClassTable, gradient_features
+
+Member = tuple[float, Tensor, Tensor]  # its number of examples, its μ and its Σ
+
+_SHARE_WEIGHT = 0.5  # of the logarithm of a member's share, beside the other rounded numbers
 
 
 @dataclass
-class Kin(GDumb):
-    """Keeps prototypes alone, and lets each borrow its ways of varying from its nearest kin.
+class Kin(QDA):
+    """Splits each class into a few kin, which borrow from each other how they vary.
 
-    Gist spends most of its bytes on the axes along which a cluster varies. But neighbouring
-    prototypes of a class differ along much the same axes, so these can be had for nothing. A dream
-    is a prototype plus a random mix of the steps to its kin, scaled to the variance that the
-    clusters had. That variance is one number for each class.
+    One covariance cannot describe a class with several looks, and a covariance for each look has
+    too few examples and takes too many bytes. So each member starts from its family's covariance,
+    and the memory holds the family's log Σ finely, and each member's difference from it coarsely.
+    With few bytes the differences round to nothing, and the kin differ in their means alone.
     """
 
-    ablation = {"spread": 0}
+    keeps = "summaries"
+    ablation = {"kin": 1}
 
-    bits: Literal[1, 2, 3, 4, 5, 6, 7, 8] = 3  # of a prototype's numbers
-    prototypes: PositiveInt = 1000  # the most for a class
-    kin: PositiveInt = 5
-    spread: NonNegativeFloat = 1.0  # multiplies a dream's distance from its prototype
+    kin: PositiveInt = 4  # members of a class
+    borrowed: NonNegativeFloat = 20.0  # the weight of the family's Σ, in examples a coordinate
+    detail: NonNegativeFloat = 0.5  # how finely a member's own log Σ is rounded
+    passes: PositiveInt = 8  # of giving each example to its likeliest member
 
-    def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
-        x = shrink(day.inputs, self.resolution or store_format(self.stream)[1])
-        classes = {k: x[day.labels == k].flatten(1) for k in day.classes if k in day.labels}
+    def summary(self, z: Tensor, count: int, old: list[Tensor] | None) -> list[Tensor]:
+        before = self.members(old, count) if old else self.founders(z)
+        members = before
+        for _ in range(self.passes):
+            nearest = self.log_joint(z, members).argmax(1)
+            members = [self.joined(each, z[nearest == j]) for j, each in enumerate(before)]
 
-        def summary(count: int) -> list[Tensor]:
-            found = [clusters(rows, count) for rows in classes.values()]
-            means = torch.stack([rows.mean(0) for each in found for rows in each])
-            within = [torch.cat([rows - rows.mean(0) for rows in each]).std() for each in found]
-            counts = torch.tensor([[k, len(each)] for k, each in zip(classes, found, strict=True)])
-            prototypes = pack(means.view(-1, *x.shape[1:]), self.bits)
-            return [pack(counts), prototypes, pack(torch.stack(within))]
+        sizes, means, sigmas = zip(*members, strict=True)
+        shares = (torch.tensor(sizes) + 1) / (sum(sizes) + self.kin)
+        logs = torch.stack([triangle(of_eigenvalues(torch.log, sigma)) for sigma in sigmas])
+        family = shares @ logs
+        return [
+            _SHARE_WEIGHT * (self.kin * shares).log(),
+            self.mean_weight / math.sqrt(self.kin) * torch.stack(means),
+            family,
+            self.detail * (logs - family),
+        ]
 
-        return append_day(memory, day, "k", summary, self.prototypes)
+    def founders(self, z: Tensor) -> list[Member]:
+        """Return members without examples, at the centres of k-means and with one covariance."""
+        found = clusters(z, self.kin)
+        within = torch.cat([rows - rows.mean(0) for rows in found])
+        _, sigma = self.updated(within[0], torch.eye(z.shape[1]), 0, within, self.prior)
+        return [(0, found[j % len(found)].mean(0), sigma) for j in range(self.kin)]
 
-    def source(self, memory: dict[str, Tensor]) -> Callable[[int], tuple[Tensor, Tensor]]:
-        parts, dreams, labels = unpack_all(memory["k"]), [], []
-        for day in range(0, len(parts), 3):
-            counts, means, within = parts[day : day + 3]
-            groups = means.flatten(1).split(counts[:, 1].tolist())
-            for k, prototypes, deviation in zip(counts[:, 0], groups, within, strict=True):
-                dreams.append(self.dream(prototypes, deviation).view(-1, *means.shape[1:]))
-                labels.append(k.expand(len(dreams[-1])))
-        x, y = torch.cat(dreams), torch.cat(labels)
-        x = x.clamp(0, 1) if x.ndim == 4 else x
+    def joined(self, member: Member, z: Tensor) -> Member:
+        """Return a member with the further examples `z`."""
+        size, mu, sigma = member
+        return (
+            (size + len(z), *self.updated(mu, sigma, size, z, self.borrowed)) if len(z) else member
+        )
 
-        def draw(count: int) -> tuple[Tensor, Tensor]:
-            rows = torch.randint(len(y), (count,))
-            return x[rows], y[rows]
+    def members(self, summary: list[Tensor], count: int) -> list[Member]:
+        """Return the members that a summary of `count` examples holds."""
+        shares, means, family, differences = summary
+        sizes = count * (shares / _SHARE_WEIGHT).softmax(0)
+        means = means * math.sqrt(self.kin) / self.mean_weight
+        logs = family + differences / (self.detail or 1)
+        sigmas = [of_eigenvalues(torch.exp, symmetric(log)) for log in logs]
+        return list(zip(sizes.tolist(), means, sigmas, strict=True))
 
-        return draw
+    def log_joint(self, z: Tensor, members: list[Member]) -> Tensor:
+        """Return the log of each member's size times its density, (rows, kin)."""
+        each = [math.log(size + 1) + self.log_density(z, mu, sigma) for size, mu, sigma in members]
+        return torch.stack(each, 1)
 
-    def dream(self, prototypes: Tensor, deviation: Tensor) -> Tensor:
-        """Return about 3,000 dreams (rows, d) of one class's prototypes (n, d)."""
-        nearest = torch.cdist(prototypes, prototypes).argsort(1)[:, : self.kin + 1]
-        family = prototypes[nearest]
-        steps = family - family.mean(1, keepdim=True)
-        offsets = torch.randn(len(steps), math.ceil(3000 / len(steps)), steps.shape[1]) @ steps
-        offsets *= self.spread * deviation / offsets.std().clamp(min=1e-12)
-        return (prototypes[:, None] + offsets).flatten(0, 1)
+    def recall(self, memory: dict[str, Tensor]) -> None:
+        self.packed_frame, table = memory["f"], ClassTable(self.stream, memory)
+        self.families = {k: self.members(table[k], count) for k, count in table.counts.items()}
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        z = whitened(gradient_features(inputs, self.cells), self.packed_frame)
+        scores = torch.full((len(z), self.stream.classes), -torch.inf)
+        for k, members in self.families.items():
+            scores[:, k] = self.log_joint(z, members).logsumexp(1)
+        return scores.softmax(-1)

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 import torch
+from scipy.stats import multivariate_t
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
 
 import consolibench
 from consolibench.catalogue import lookup
-from consolibench.continual import CannotFitError, Store, memory_size, unpack_all
+from consolibench.continual import CannotFitError, Kernel, Store, claims, memory_size, unpack_all
 from consolibench.execution.learners.importer import import_method
 
 NAMES = list(lookup.method_files("continual"))
@@ -22,7 +24,7 @@ SHORT = {
     "dreams": 100,
     "sleep": 20,
 }
-SHORT |= {"refiner_steps": 5}
+SHORT |= {"refiner_steps": 5, "moves": 3, "width": 100, "coordinates": 24}
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +57,10 @@ def learn(name, days, *, budget=8192, as_traces=False, **settings):
         return method, memory, method.predict(form(x)).argmax(1) == y
 
 
-def test_there_are_thirteen():
-    assert len(NAMES) == 13
+def test_the_claim_has_every_baseline_that_keeps_summaries_or_examples():
+    keeps = {name: lookup.bundled_method(name, "continual").constants["keeps"] for name in NAMES}
+    assert {name for name in NAMES if keeps[name] == "summaries"} == set(claims.SUMMARIES)
+    assert {name for name in NAMES if keeps[name] == "examples"} == {*claims.EPISODES, "joint"}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -78,6 +82,105 @@ def test_each_runs_with_no_budget_and_where_labels_repeat(name):
     params = {"task.scenario": "domain", "task.budget": None}
     _, _, right = learn(name, consolibench.given("split-digits", params=params), budget=None)
     assert right.float().mean() > 0.5
+
+
+@pytest.fixture(scope="module")
+def rounds():
+    """Two days that come twice, and the same examples in one round."""
+    params = {"task.budget": 8192, "task.days": 2}
+    return [consolibench.given("split-digits", params=params | {"task.rounds": n}) for n in (2, 1)]
+
+
+def one_day_again(days):
+    """Return the first two days, and then the first once more with only three examples."""
+    (_, first), (stream, _) = days[:2]
+    few = {"inputs": first.inputs[:3], "labels": first.labels[:3]}
+    return [*days[:2], (stream, replace(first, index=2, earlier=stream.seen, **few))]
+
+
+@pytest.mark.parametrize("name", [*claims.SUMMARIES, *claims.EPISODES, "joint", "icarl", "er"])
+def test_a_class_that_comes_back_keeps_what_was_known_of_it_and_of_the_others(name, days):
+    before, after = (learn(name, each)[2] for each in (days[:2], one_day_again(days)))
+    assert after.float().mean() > before.float().mean() - 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_each_learns_in_rounds_within_its_budget(name, rounds):
+    assert learn(name, rounds[0])[2].float().mean() > 0.3  # of ten classes
+
+
+@pytest.mark.parametrize("name", ["ncm", "slda", "ranpac"])
+def test_with_no_budget_sums_over_rounds_are_those_of_one_round(name, rounds):
+    twice, once = (learn(name, each, budget=None) for each in rounds)
+    if name == "ranpac":  # its λ is chosen on the last day alone
+        found, expected = (method.unpacked(memory)[0] for method, memory, _ in (twice, once))
+    else:
+        found, expected = twice[0].w, once[0].w
+    assert torch.allclose(found, expected, atol=1e-3 * float(expected.abs().max()))
+
+
+def test_with_no_budget_qda_has_each_classes_moments_over_rounds_and_reads_them_as_t(rounds):
+    from consolibench.baselines.continual.qda import whitened
+
+    days = rounds[0]
+    method, memory, _ = learn("qda", days, budget=None, as_traces=True, prior=1e-6, coordinates=4)
+    x, y = (torch.cat([getattr(d, part) for _, d in days]) for part in ("inputs", "labels"))
+    z, expected = whitened(30 * x.flatten(1) - 4, memory["f"]), []
+    for rows in (z[y == k] for k in range(10)):
+        t = multivariate_t(rows.mean(0), rows.T.cov(correction=0), df=method.freedom)
+        expected.append(len(rows) * torch.tensor(t.pdf(z)))
+    expected = torch.stack(expected, 1) / sum(expected)[:, None]
+    assert torch.allclose(method.predict(30 * x.flatten(1) - 4), expected.float(), atol=2e-3)
+
+
+def test_with_no_budget_ranpac_is_ridge_regression_on_all_days_at_once(days):
+    method, memory, _ = learn("ranpac", days[:3], budget=None)
+    x, y = (torch.cat([getattr(d, part) for _, d in days[:3]]) for part in ("inputs", "labels"))
+    ridge = Ridge(float(method.unpacked(memory)[2]), fit_intercept=False)
+    expected = ridge.fit(h := method.features(x), torch.eye(10)[y]).predict(h)
+    assert (h @ method.weights).numpy() == pytest.approx(expected, abs=1e-3)
+
+
+def test_distillation_brings_the_herded_examples_nearer_to_their_class(days):
+    (_, day), settings = days[0], {"budget": 1500, "bits": 3, "resolution": 12, "as_traces": True}
+    x = 30 * day.inputs.flatten(1) - 4
+
+    def distance(name, **more):
+        method, memory, _ = learn(name, days[:1], **settings, **more)
+        store, k = method.store(memory), day.classes[0]
+        kernel = Kernel(store.at_resolution(x))
+        a, b = kernel(store.inputs[store.labels == k]), kernel(x[day.labels == k])
+        return sum(
+            sign * kernel.between(*pair).mean()
+            for sign, pair in [(1, (a, a)), (-2, (a, b)), (1, (b, b))]
+        )
+
+    assert distance("distil", moves=40) < 0.7 * distance("distil", moves=0)
+
+
+def test_icarl_holds_the_old_classes_outputs_on_todays_inputs_to_yesterdays(days):
+    (_, first), (_, second) = days[:2]
+
+    def old_outputs(days, **settings):
+        method = learn("icarl", days, steps=60, **settings)[0]
+        return method.net(second.inputs)[:, list(first.classes)].sigmoid().detach()
+
+    yesterday = old_outputs(days[:1])
+    held, free = (old_outputs(days[:2], distillation=on) - yesterday for on in (True, False))
+    assert held.abs().mean() < free.abs().mean() / 2
+
+
+@pytest.mark.parametrize("classifier", ["perceptron", "convnet", "kernel"])
+@pytest.mark.parametrize("name", ["herding", "gist"])
+def test_examples_and_dreams_have_the_same_choice_of_classifiers(name, classifier, days):
+    right = learn(name, days[:2], classifier=classifier, steps=10, channels=4)[2]
+    assert right.float().mean() > 0.7
+
+
+@pytest.mark.parametrize("name", ["ncm", "distil", "gist"])
+def test_a_memory_may_be_of_an_images_gradient_features(name, days):
+    assert learn(name, days[:2], cells=2)[2].float().mean() > 0.7
 
 
 @pytest.mark.parametrize("name", ["er", "derpp", "generative-replay"])

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -40,18 +42,60 @@ def test_days_may_be_uneven_and_there_may_be_no_budget():
     assert [(len(day.classes), day.budget) for _, day in days] == [(4, None), (3, None), (3, None)]
 
 
+def test_the_order_may_be_listed_or_the_usual_one_and_the_first_day_may_be_larger():
+    listed = (3, 1, 4, 0, 5, 9, 2, 6, 8, 7)
+    days = stream(order=[listed], first_day=5, days=3)
+    assert [day.classes for _, day in days] == [listed[:5], listed[5:8], listed[8:]]
+    assert [day.earlier for _, day in days] == [(), listed[:5], listed[:8]]
+    for seed in (0, 1):  # as iCaRL's successors print it
+        assert stream(seed, order="usual")[-1][0].seen == (4, 2, 7, 6, 0, 3, 5, 8, 9, 1)
+
+
+def test_rounds_deal_each_classes_examples_to_its_days_without_repeats():
+    days, once = stream(days=2, rounds=3), stream(days=2)
+    assert [(day.index, day.days) for _, day in days] == [(n, 6) for n in range(6)]
+    assert days[2][1].earlier == days[2][0].seen == once[1][0].seen
+    for first, (_, whole) in enumerate(once):
+        parts = [day for _, day in days[first::2]]
+        assert {day.classes for day in parts} == {whole.classes}
+        dealt = torch.cat([day.inputs for day in parts])
+        assert sorted(dealt.tolist()) == sorted(whole.inputs.tolist())
+        counts = torch.stack([day.labels.bincount(minlength=10) for day in parts])
+        assert (counts.amax(0) - counts.amin(0)).max() <= 1
+
+
+def test_a_run_in_rounds_ends_as_one_round_does_and_is_drawn(run, bench):
+    (twice,), (once,) = run("ncm", settings={"task.rounds": [2]}), run("ncm")
+    assert twice.items == once.items
+    first, second = twice.curves["day_0_accuracy"], twice.curves["day_1_accuracy"]
+    assert (len(first), len(second), "day_2_accuracy" in twice.curves) == (4, 3, False)
+    assert twice.metrics["forgetting"] == pytest.approx(max(first[:3]) - first[3])
+    assert twice.metrics["backward_transfer"] == pytest.approx(first[3] - first[2])
+    bench("plot --task split-digits --protocol quick --set task.rounds=2 --figure matrix")
+    assert len(Path("figures/matrix.csv").read_text().splitlines()) == 1 + 4 + 3
+
+
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
         ("--method ncm --set task.days=11", "10 classes cannot fill 11 days; set task.days from 1"),
         ("--method ncm --set task.days=3 --set task.scenario=domain", "task.days to 1 or 2 or 5"),
+        (
+            "--method ncm --set task.order=[0,1,1,12]",
+            "has 12 and repeats 1 and lacks 2, 3, 4, 5, 6 and 3 more; list each class from 0 to 9",
+        ),
+        ("--method ncm --set task.order=[cat,dog]", "usual, or a list of the classes' numbers"),
+        ("--method ncm --set task.first_day=7", "cannot have 7; set task.first_day from 1 to 6"),
+        ("--method ncm --set task.first_day=4 --set task.scenario=domain", "task.first_day to 2"),
+        ("--method ncm --set task.rounds=150", "fill 150 rounds; set task.rounds from 1 to 1"),
+        ("--method ncm --set task.rounds=201", "set task.rounds from 1 to 200"),
         ("--method ncm --set task.budget=0", "greater than or equal to 1"),
         ("--method ncm --set task.latent=8", "only with task.inputs=traces"),
-        ("--method online-tuned", "of the vision family, not of continual; try derpp, er,"),
+        ("--method online-tuned", "of the vision family, not of continual; try derpp, distil,"),
     ],
 )
 def test_what_cannot_run_is_refused_with_what_would_fit(bench, line, advice):
-    assert advice in bench(f"run --task split-digits {line}", code=2).stderr
+    assert advice in " ".join(bench(f"run --task split-digits {line}", code=2).stderr.split())
 
 
 def test_answers_are_among_the_classes_seen_and_scored_by_day():
@@ -131,7 +175,10 @@ def test_a_users_own_traces_make_a_task(write, ask, workspace):
         UsageError, match=r"4 classes cannot fill 5 days; set task\.days from 1 to 4"
     ):
         consolibench.run("ncm", task, track=False)
+    with pytest.raises(UsageError, match="lacks 3; list each class from 0 to 3 once"):
+        consolibench.run("ncm", task, params={"task.days": 2, "task.order": [[2, 0, 1]]})
     params = {"task.days": 2, "task.budget": 2000, "steps": 20}
+    params |= {"task.order": [[2, 0, 1, 3]], "task.first_day": 3, "task.rounds": 2}
     (record,) = consolibench.run("gdumb", task, seeds=1, params=params, track=False)
     assert record["metrics"]["test_accuracy"] == 1
 
@@ -143,6 +190,18 @@ def test_debugging_gives_the_numbers_of_a_run(run, write_means):
 def test_a_method_has_no_ablation_unless_it_declares_one(ask, write_means):
     methods = (write_means(), "finetune", "gdumb", "ncm", "slda", "joint")
     assert {r.declarations["ablation"] for r in ask(*methods, task="split-digits")} == {None}
+
+
+def test_what_a_method_keeps_is_optional_checked_and_not_inherited(ask, write, write_means):
+    heir = write(
+        "heir.py",
+        "from consolibench.baselines.continual.gdumb import GDumb\nclass Heir(GDumb): ...",
+    )
+    methods = write_means(), write_means("told", fields="keeps = 'summaries'"), heir
+    found = [r.declarations["keeps"] for r in ask(*methods, task="split-digits")]
+    assert found[::2] == [None, "summaries", None]  # each has two budgets
+    with pytest.raises(UsageError, match="'examples', 'summaries', 'weights' or 'mix'"):
+        ask(write_means("wrong", fields="keeps = 'means'"), task="split-digits")
 
 
 def test_a_method_for_traces_alone_is_refused_on_pixels(ask, write_means):

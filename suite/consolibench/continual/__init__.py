@@ -5,9 +5,19 @@ from typing import TYPE_CHECKING
 from consolibench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from consolibench.continual.class_table import ClassTable
     from consolibench.continual.contract import ContinualMethod, Day, Stream
+    from consolibench.continual.gradients import gradient_features
+    from consolibench.continual.kernels import Kernel, herd
     from consolibench.continual.networks import shrink, sized_network
     from consolibench.continual.packing import pack, pack_module, unpack, unpack_all, unpack_module
+    from consolibench.continual.recalls import (
+        Draw,
+        fit_kernel_ridge,
+        train_convnet,
+        train_perceptron,
+        uniformly_from,
+    )
     from consolibench.continual.reservoir import Reservoir
     from consolibench.continual.sizes import (
         append_day,
@@ -17,27 +27,41 @@ if TYPE_CHECKING:
         memory_size,
     )
     from consolibench.continual.store import Store, balanced_order
+    from consolibench.continual.training import augment, batches, minimise, only
     from consolibench.core.errors import CannotFitError
     from consolibench.core.generators import generators_kept
 
 __all__ = [
     "CannotFitError",
+    "ClassTable",
     "ContinualMethod",
     "Day",
+    "Draw",
+    "Kernel",
     "Reservoir",
     "Store",
     "Stream",
     "append_day",
+    "augment",
     "balanced_order",
+    "batches",
     "bytes_for_values",
     "day_share",
     "fill",
+    "fit_kernel_ridge",
     "generators_kept",
+    "gradient_features",
+    "herd",
     "memory_size",
+    "minimise",
+    "only",
     "pack",
     "pack_module",
     "shrink",
     "sized_network",
+    "train_convnet",
+    "train_perceptron",
+    "uniformly_from",
     "unpack",
     "unpack_all",
     "unpack_module",
@@ -46,7 +70,10 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "consolibench.continual.class_table": ["ClassTable"],
         "consolibench.continual.contract": ["ContinualMethod", "Day", "Stream"],
+        "consolibench.continual.gradients": ["gradient_features"],
+        "consolibench.continual.kernels": ["Kernel", "herd"],
         "consolibench.continual.networks": ["shrink", "sized_network"],
         "consolibench.continual.packing": [
             "pack",
@@ -54,6 +81,13 @@ __getattr__ = lazy_exports(
             "unpack",
             "unpack_all",
             "unpack_module",
+        ],
+        "consolibench.continual.recalls": [
+            "Draw",
+            "fit_kernel_ridge",
+            "train_convnet",
+            "train_perceptron",
+            "uniformly_from",
         ],
         "consolibench.continual.reservoir": ["Reservoir"],
         "consolibench.continual.sizes": [
@@ -64,6 +98,7 @@ __getattr__ = lazy_exports(
             "memory_size",
         ],
         "consolibench.continual.store": ["Store", "balanced_order"],
+        "consolibench.continual.training": ["augment", "batches", "minimise", "only"],
         "consolibench.core.errors": ["CannotFitError"],
         "consolibench.core.generators": ["generators_kept"],
     },

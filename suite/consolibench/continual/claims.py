@@ -1,5 +1,7 @@
 """What section 5.1 of "Why the Brain Consolidates" expects, and does not test."""
 
+from consolibench.continual.columns import RANKING
+from consolibench.continual.task import TASKS_WITH_ROOM
 from consolibench.family.claims import (
     FORGETTING,
     Claim,
@@ -8,12 +10,27 @@ from consolibench.family.claims import (
     RunSpec,
     Scale,
     higher,
+    lead_of_the_best,
     lower,
 )
 
 TASKS = ("split-mnist", "split-fashion-mnist", "split-cifar10")
 
+# The baselines that keep "summaries", and those that keep "examples" within a budget.
+SUMMARIES = ("distil", "gist", "ncm", "qda", "ranpac", "slda")
+EPISODES = ("gdumb", "herding")
+
 _POINT = Scale(0.01, "points", percent=True)  # less than one point of accuracy would not matter
+
+
+def _best_summary_leads(task: str) -> Effect:
+    """Return the lead of summaries over episodes, where validation chooses both at each budget."""
+    return Effect(
+        "the best summary above the best stored examples in test_accuracy",
+        [RunSpec(task, method) for method in (*SUMMARIES, *EPISODES)],
+        lead_of_the_best(lambda _: RANKING, contenders=len(SUMMARIES)),
+        _POINT,
+    )
 
 
 def _more_accurate(method: str, rival: str) -> list[Effect]:
@@ -30,9 +47,7 @@ def _forgets_less(method: str, rival: str) -> list[Effect]:
 CLAIMS = (
     Claim(
         "At equal bytes, a compressed memory beats stored episodes.",
-        _more_accurate("gist", "gdumb"),
-        "class means with one shared covariance",
-        _more_accurate("gist", "slda"),
+        [_best_summary_leads(task) for task in (*TASKS, *TASKS_WITH_ROOM)],
     ),
     Claim(
         "Traces that are refined before they are stored are forgotten less.",
@@ -47,10 +62,10 @@ PAPER_FIGURES = (
         "continual-bytes",
         FORGETTING,
         "Section 5.1: accuracy against the bytes that survive a night",
-        TASKS,
-        [(name, {}) for name in ("gist", "gdumb", "slda", "er", "refined-replay", "joint")],
+        ("split-cifar10", *TASKS_WITH_ROOM),
+        [(name, {}) for name in (*SUMMARIES, *EPISODES, "joint")],
         plots=["bytes", "nights"],
-        claims=[1, 2],
+        claims=[1],
         differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
         headline=True,
     ),

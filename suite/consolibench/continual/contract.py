@@ -45,6 +45,7 @@ class Day:
         days: How many days there are.
         classes: The labels that occur today.
         budget: The most bytes that tonight's memory may take, or None if there is no limit.
+        earlier: The labels of the earlier days, among which today's are if they have come before.
     """
 
     inputs: Tensor
@@ -54,6 +55,7 @@ class Day:
     days: int
     classes: tuple[int, ...]
     budget: int | None
+    earlier: tuple[int, ...] = ()
 
 
 class ContinualMethod(Method, ABC):
@@ -68,6 +70,8 @@ class ContinualMethod(Method, ABC):
         ablation: A class attribute that names the method with consolidation off: its own settings,
             as in `{"replay": 0}`, a file beside it, or a baseline. By default there is none.
         inputs: A class attribute, "pixels" or "traces", for a method that takes only that kind.
+        keeps: A class attribute that says what its memory holds: unaltered "examples", "summaries"
+            of them, a network's "weights", or a "mix". A subclass does not inherit it.
     """
 
     stream: Stream

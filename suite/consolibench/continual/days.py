@@ -42,7 +42,7 @@ class Days:
     """The stream of one run.
 
     Attributes:
-        labels: For each day, the labels that it brings.
+        labels: For each day of a round, the labels that it brings.
         held_out: The training examples that no method learns from, for `val_accuracy`.
         test: The test examples.
     """
@@ -56,7 +56,7 @@ class Days:
         self.labels: list[tuple[int, ...]] = []
         for index, classes in enumerate(map(torch.tensor, setup.classes_by_day)):
             day_of[classes] = index
-            if setup.scenario == "domain":
+            if setup.params.scenario == "domain":
                 label_of[classes] = torch.arange(len(classes))
             self.labels.append(tuple(label_of[classes].tolist()))
 
@@ -83,13 +83,25 @@ class Days:
 
     def day(self, index: int) -> Day:
         """Return a copy of one day's examples."""
-        train, validation = (part[part.days == index] for part in (self._pool, self._validation))
+        turn, day = divmod(index, len(self.labels))
+        train, validation = (
+            self._share(part[part.days == day], turn) for part in (self._pool, self._validation)
+        )
         return Day(
             inputs=train.inputs,
             labels=train.labels,
             validation=(validation.inputs, validation.labels),
             index=index,
-            days=len(self.labels),
-            classes=self.labels[index],
+            days=self._setup.nights,
+            classes=self.labels[day],
             budget=self._setup.budget,
+            earlier=self.stream(index - 1).seen if index else (),
         )
+
+    def _share(self, examples: Examples, turn: int) -> Examples:
+        """Return the examples of one round. Those of each class are dealt to the rounds in turn."""
+        is_dealt = torch.zeros(len(examples), dtype=torch.bool)
+        for label in examples.labels.unique():
+            rows = (examples.labels == label).nonzero().flatten()
+            is_dealt[rows[turn :: self._setup.params.rounds]] = True
+        return examples[is_dealt]

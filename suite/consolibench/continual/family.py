@@ -10,7 +10,7 @@ from pydantic import Field
 from consolibench.continual.columns import RANKING
 from consolibench.continual.glossary import GLOSSARY
 from consolibench.continual.plan import RunSetup, plan_jobs
-from consolibench.continual.task import BUDGET, TASK_TYPES, ContinualTask
+from consolibench.continual.task import BUDGET, TASK_TYPES, TASKS_WITH_ROOM, ContinualTask
 from consolibench.core.workspace import Workspace
 from consolibench.family.columns import Ranking
 from consolibench.family.plan import Job, Request
@@ -28,6 +28,7 @@ class Declarations(Schema):
 
     ablation: Ablation = None
     inputs: Literal["pixels", "traces"] | None = None  # None takes either
+    keeps: Literal["examples", "summaries", "weights", "mix"] | None = None
     role: Literal["entry", "control", "reference"] = "entry"  # a reference has no budget or rank
     scored_in_training_mode: bool = Field(False, exclude=True)  # only the method's side reads it
 
@@ -42,7 +43,7 @@ class Continual(ImageFamily[ContinualTask, RunSetup]):
     revision = 2
     forgets_on_reset = True
     longest_literal = 256
-    submission_tasks = summary_tasks = ("split-mnist", "split-fashion-mnist", "split-cifar10")
+    submission_tasks = summary_tasks = TASKS_WITH_ROOM
     summary_metric = "test_accuracy"
     demonstration_tasks = ("split-digits",)
 

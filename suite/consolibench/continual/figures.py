@@ -28,8 +28,9 @@ _MOST_DAYS_WRITTEN = 6  # a larger matrix has no room for its numbers
 
 
 def accuracy_against_bytes(tables: Tables) -> Drawing | None:
-    """Draw each method's final accuracy at each budget, with a panel for each task."""
-    return draw_curves(against_budget(without_own_ablations(tables), BUDGET, lambda _: RANKING))
+    """Draw each method's final accuracy at each budget, marked by what it keeps."""
+    dots = against_budget(without_own_ablations(tables), BUDGET, lambda _: RANKING)
+    return draw_curves(dots, marker_by="keeps")
 
 
 def accuracy_by_night(tables: Tables) -> Drawing | None:
@@ -59,8 +60,9 @@ def accuracy_matrices(tables: Tables) -> Drawing:
         column[0].set_title(f"{task}\n{_budget_label(entries)}", fontsize=9)
         column[-1].set_xlabel("day of the classes")
         for entry in entries:
-            days = len(entry.first.curves["test_accuracy"])
-            matrix = np.full((days, days), np.nan)
+            nights = len(entry.first.curves["test_accuracy"])
+            days = sum(day_curve(day) in entry.first.curves for day in range(nights))  # of a round
+            matrix = np.full((nights, days), np.nan)
             for day in range(days):
                 for night, point in enumerate(_curve(entry, day_curve(day)), day):
                     matrix[night, day] = 100 * point[0]
@@ -75,10 +77,10 @@ def accuracy_matrices(tables: Tables) -> Drawing:
 
 def _draw_matrix(axes: Any, matrix: Any) -> Any:
     image = axes.imshow(matrix, vmin=0, vmax=100, cmap="viridis", aspect="auto")
-    ticks = range(0, len(matrix), -(-len(matrix) // _MOST_DAYS_WRITTEN))
-    axes.set(xticks=ticks, yticks=ticks)
+    nights, days = (range(0, n, -(-n // _MOST_DAYS_WRITTEN)) for n in matrix.shape)
+    axes.set(xticks=days, yticks=nights)
     if len(matrix) <= _MOST_DAYS_WRITTEN:
-        for night, day in zip(*np.tril_indices(len(matrix)), strict=True):
+        for night, day in np.argwhere(~np.isnan(matrix)):
             value = matrix[night, day]
             colour = "black" if value > 60 else "white"
             axes.text(day, night, f"{value:.0f}", ha="center", va="center", size=7, color=colour)

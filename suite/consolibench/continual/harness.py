@@ -32,7 +32,7 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
 def given(setup: RunSetup) -> list[tuple[Stream, Day]]:
     """Return what `run` gives the method on each day."""
     days = Days(setup)
-    return [(days.stream(index), days.day(index)) for index in range(setup.days)]
+    return [(days.stream(index), days.day(index)) for index in range(setup.nights)]
 
 
 def _measure(setup: RunSetup, learner: Learner) -> Outcome:
@@ -40,10 +40,10 @@ def _measure(setup: RunSetup, learner: Learner) -> Outcome:
     memory: nights.Memory = {}
     tests, sizes, consolidating, recalling = [], [], list[float](), list[float]()
     learner.place(setup.inputs.device)
-    for index in range(setup.days):
-        stream, is_last = days.stream(index), index == setup.days - 1
+    for index in range(setup.nights):
+        stream, is_last = days.stream(index), index == setup.nights - 1
         night, morning = (derive_seed(setup.seed, part, str(index)) for part in ("night", "test"))
-        with progress.part(index / setup.days, (index + 1) / setup.days):
+        with progress.part(index / setup.nights, (index + 1) / setup.nights):
             with nights.awake(learner, stream, night, consolidating):
                 memory, size = nights.consolidate(learner, memory, days.day(index))
             sizes.append(size)

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from consolibench.continual.task import BUDGET, ContinualTask
+from consolibench.continual.task import BUDGET, ContinualTask, StreamParams
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import derive_seed, digest
 from consolibench.core.workspace import Workspace
 from consolibench.family.plan import LEAST_MEMORY, Job, Request
 from consolibench.images.plan import TracesSetup, dataset_of, input_bytes, plan_traces
+
+_USUAL_SEED = 1993  # of the order of classes in iCaRL's code, and in most work since
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,7 @@ class RunSetup:
     class_name: str  # of the method
     inputs: TracesSetup
     classes: int  # of the data set
-    days: int
-    scenario: str
+    params: StreamParams
     budget: int | None
     seed: int
     save_traces: bool
@@ -32,9 +33,22 @@ class RunSetup:
 
     @property
     def classes_by_day(self) -> list[NDArray[np.int64]]:
-        """The classes that each day brings, in the seed's order."""
-        order = np.random.RandomState(derive_seed(self.seed, "classes")).permutation(self.classes)
-        return np.array_split(order, self.days)
+        """The classes that each day of a round brings."""
+        params = self.params
+        if isinstance(params.order, tuple):
+            order = np.array(params.order)
+        else:
+            seed = _USUAL_SEED if params.order else derive_seed(self.seed, "classes")
+            order = np.random.RandomState(seed).permutation(self.classes)
+        if params.first_day is None or params.days == 1:
+            return np.array_split(order, params.days)
+        first, others = np.split(order, [params.first_day])
+        return [first, *np.array_split(others, params.days - 1)]
+
+    @property
+    def nights(self) -> int:
+        """The number of days in all rounds."""
+        return self.params.days * self.params.rounds
 
 
 def plan_jobs(
@@ -62,8 +76,7 @@ def plan_jobs(
             class_name=request.method.code.class_name,
             inputs=traces.setup,
             classes=classes,
-            days=params.days,
-            scenario=params.scenario,
+            params=params,
             budget=BUDGET.limit(request),
             seed=seed,
             save_traces=request.save_traces,
@@ -90,3 +103,10 @@ def _require_examples_each_day(setup: RunSetup) -> None:
                     f"In seed {setup.seed}, day {day} has no {name} examples; lower task.days, "
                     f"or {more}."
                 )
+    counts = np.bincount(given[partition.pool], minlength=setup.classes)
+    rounds = setup.params.rounds
+    if rounds > (most := max(1, counts.min())):
+        raise UsageError(
+            f"In seed {setup.seed}, class {counts.argmin()} has {counts.min()} training examples, "
+            f"which cannot fill {rounds} rounds; set task.rounds from 1 to {most}."
+        )

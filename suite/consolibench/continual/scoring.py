@@ -59,8 +59,9 @@ def score(
     recalling: float,
 ) -> Scores:
     """Return the metrics, given each night's test and bytes, and the CPU seconds of both parts."""
+    days = int(tests[-1].days.max()) + 1  # of a round
     matrix = [
-        [_share(test.correct[test.days == day]) for day in range(night + 1)]
+        [_share(test.correct[test.days == day]) for day in range(min(night + 1, days))]
         for night, test in enumerate(tests)
     ]
     last, by_night = tests[-1], [_share(test.correct) for test in tests]
@@ -79,7 +80,7 @@ def score(
         curves={
             "test_accuracy": by_night,
             "memory_bytes": [*sizes],
-            **{day_curve(day): [row[day] for row in matrix[day:]] for day in range(len(matrix))},
+            **{day_curve(day): [row[day] for row in matrix[day:]] for day in range(days)},
         },
         items={"test_accuracy": Items.pack(last.correct.numpy())},
     )

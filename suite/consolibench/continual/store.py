@@ -1,5 +1,6 @@
 """Keeps labelled examples in a memory, at a chosen bit depth and resolution."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -9,10 +10,13 @@ from consolibench.continual.contract import Stream
 from consolibench.continual.networks import shrunk_shape
 from consolibench.continual.packing import pack, unpack_with_levels
 from consolibench.continual.row_codec import RowCodec
-from consolibench.continual.sizes import fill
+from consolibench.continual.sizes import fill, memory_size
 from consolibench.core.hashing import derive_seed
 
 EXAMPLES = "examples"  # the name of the store's tensor in a memory
+
+_SAMPLE = 1000  # examples by which `share` judges
+_SPARE = 1.03  # it adds this, since other days may compress better
 
 
 def balanced_order(labels: Tensor) -> Tensor:
@@ -116,6 +120,8 @@ class Store:
         labels: Tensor,
         beside: Mapping[str, Tensor] | None = None,
         per_class: int | None = None,
+        *,
+        best_first: bool = False,
     ) -> dict[str, Tensor]:
         """Return a memory with as many of the stored and the new examples as the budget allows.
 
@@ -127,6 +133,8 @@ class Store:
             labels: Their classes, (rows,).
             beside: Other tensors for the memory, whose bytes count too.
             per_class: The most examples to keep of a class, on average.
+            best_first: Whether the new examples of a class are in order of preference, as `herd`
+                gives them. Then, on this night and later, the last are dropped and no random ones.
 
         Returns:
             The tensors of `beside`, and "examples".
@@ -139,7 +147,7 @@ class Store:
         inputs = torch.cat([self.inputs, codec.at_resolution(inputs)])
         labels = torch.cat([self.labels, labels])
         round_count = int(rounds.max()) + 1
-        order = self._fair_order(labels, rounds, round_count)
+        order = self._fair_order(labels, rounds, round_count, best_first)
         cells = labels * round_count + rounds
 
         def first(count: int) -> dict[str, Tensor]:
@@ -152,6 +160,29 @@ class Store:
         most = len(labels) if per_class is None else min(len(labels), per_class * present)
         return fill(self.stream.budget, first, most, least=present)
 
+    def share(
+        self, inputs: Tensor, classes: int, beside: Mapping[str, Tensor] | None = None
+    ) -> int:
+        """Estimate how many examples of a class `fill` will keep, and err on the high side.
+
+        Args:
+            inputs: Today's examples, by which it judges how well examples compress.
+            classes: How many share the budget.
+            beside: As for `fill`.
+
+        Returns:
+            A number from 1 to that of `inputs`.
+        """
+        if self.stream.budget is None or len(inputs) < 2:
+            return len(inputs)
+        codec, sample = self._todays_codec(inputs), inputs[:_SAMPLE]
+        one, many = (
+            memory_size({**(beside or {}), **_memory(codec, rows, self._counts)})
+            for rows in (sample[:1], sample)
+        )
+        fitting = (self.stream.budget - one) * (len(sample) - 1) / max(1, many - one)
+        return min(max(1, math.ceil(_SPARE * fitting / classes)), len(inputs))
+
     def _rounds_with(self, labels: Tensor) -> Tensor:
         """Return the round of each stored row, followed by that of each new row."""
         round_count = self._counts.shape[1]
@@ -159,13 +190,16 @@ class Store:
         comes_again = self._counts.sum(1)[labels] > 0
         return torch.cat([stored, comes_again * round_count])
 
-    def _fair_order(self, labels: Tensor, rounds: Tensor, round_count: int) -> Tensor:
-        """Return a random order in which the classes take turns, and within each its rounds."""
+    def _fair_order(
+        self, labels: Tensor, rounds: Tensor, round_count: int, best_first: bool
+    ) -> Tensor:
+        """Return an order in which the classes take turns, and within each its rounds."""
         # If there is no room for a row of every round, a lottery that is the same each night says
         # which have one. A new draw each night would favour the late rounds, which enter fewer.
         lots = [derive_seed(self.stream.seed, "round", str(n)) for n in range(round_count)]
         groups = rounds.new_tensor(lots)[rounds] * self.stream.classes + labels
-        return _in_turns(balanced_order(groups), labels)
+        rows = torch.arange(len(labels)) if best_first else torch.randperm(len(labels))
+        return _in_turns(_in_turns(rows.to(labels.device), groups), labels)
 
     def _codec_for(self, inputs: Tensor) -> RowCodec:
         """Return a codec that fits the stored examples and these. The first decide its frame."""

@@ -1,9 +1,10 @@
 """The schemas of continual task files: a published data set, a user's images, or their traces."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, ValidationInfo, model_validator
 
 from consolibench.family.budget import Budget, Bytes, format_bytes
 from consolibench.family.task import ProtocolName
@@ -18,6 +19,9 @@ from consolibench.images.task import (
 
 MAX_DAYS = 1000
 
+# On these, the best entry is at least 5 points below `joint` at half of the budgets.
+TASKS_WITH_ROOM = ("split-cifar10-pixels", "split-cifar100-dinov2")
+
 BUDGET = Budget(
     "budget",
     format_bytes,
@@ -25,7 +29,18 @@ BUDGET = Budget(
     is_exempt=lambda declarations: declarations["role"] == "reference",
 )
 
+_CLASSES_NAMED = 5  # in a message
 _BUDGETS = tuple(kib << 10 for kib in (8, 32, 128, 512))
+
+
+def _as_an_order(given: object) -> object:
+    """Return "usual" also from the list that `--set` makes of it, and refuse all but numbers."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    if [str(each).lower() for each in listed] == ["usual"]:
+        return "usual"
+    if given is not None and not (listed is given and all(str(k).isdecimal() for k in listed)):
+        raise ValueError("an order is usual, or a list of the classes' numbers, such as [2,0,1]")
+    return given
 
 
 class StreamParams(LabelParams):
@@ -39,9 +54,36 @@ class StreamParams(LabelParams):
         Literal["class", "domain"],
         Field(description="each day brings new labels, or new classes under the same labels"),
     ] = "class"
+    order: Annotated[
+        tuple[int, ...] | Literal["usual"] | None,
+        BeforeValidator(_as_an_order),
+        Field(description="of the classes; usual is NumPy's with seed 1993, and none the seed's"),
+    ] = None
+    first_day: Annotated[
+        PositiveInt | None, Field(description="its number of classes; none is as on the others")
+    ] = None
+    rounds: Annotated[
+        PositiveInt, Field(description="how often the days come, each time with new examples")
+    ] = 1
+
+    @model_validator(mode="after")
+    def _has_few_enough_nights(self) -> Self:
+        if self.days * self.rounds > MAX_DAYS:
+            raise ValueError(
+                f"{self.rounds:,} rounds of {self.days} days pass the limit of {MAX_DAYS:,} days; "
+                f"set task.rounds from 1 to {MAX_DAYS // self.days}"
+            )
+        return self
 
     def why_classes_do_not_fill(self, classes: int) -> str | None:
         """Return the reason, with what would fit, if the classes cannot be divided into days."""
+        return (
+            self._fault_of_days(classes)
+            or self._fault_of_first_day(classes)
+            or self._fault_of_order(classes)
+        )
+
+    def _fault_of_days(self, classes: int) -> str | None:
         if self.scenario == "class":
             if self.days <= classes:
                 return None
@@ -55,6 +97,41 @@ class StreamParams(LabelParams):
             f"{classes} classes cannot fill {self.days} days with the same labels, two or more; "
             f"set task.days to {' or '.join(map(str, fitting))}"
         )
+
+    def _fault_of_first_day(self, classes: int) -> str | None:
+        least, most = 1, classes - (self.days - 1)
+        if self.scenario == "domain" or self.days == 1:
+            least = most = classes // self.days
+        if self.first_day is None or least <= self.first_day <= most:
+            return None
+        alike = " with the same labels" if self.scenario == "domain" else ""
+        fitting = f"to {most}" if least == most else f"from {least} to {most}"
+        return (
+            f"with {classes} classes and task.days={self.days}{alike}, the first day cannot have "
+            f"{self.first_day}; set task.first_day {fitting}, or change task.days"
+        )
+
+    def _fault_of_order(self, classes: int) -> str | None:
+        if not isinstance(self.order, tuple):
+            return None
+        listed = Counter(self.order)
+        faults = {
+            "has": [k for k in listed if k not in range(classes)],
+            "repeats": [k for k, times in listed.items() if times > 1],
+            "lacks": [k for k in range(classes) if k not in listed],
+        }
+        found = [f"{fault} {_some(which)}" for fault, which in faults.items() if which]
+        if not found:
+            return None
+        return (
+            f"task.order {' and '.join(found)}; list each class from 0 to {classes - 1} once, "
+            "within brackets"
+        )
+
+
+def _some(classes: list[int]) -> str:
+    more = len(classes) - _CLASSES_NAMED
+    return ", ".join(map(str, classes[:_CLASSES_NAMED])) + (f" and {more} more" if more > 0 else "")
 
 
 class ImageParams(EncoderParams, StreamParams):

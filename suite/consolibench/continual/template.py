@@ -9,6 +9,7 @@ from consolibench.continual import ContinualMethod, Day, Store, shrink
 class Template(ContinualMethod):
     """Stores each example moved toward its class's mean, and answers with the nearest."""
 
+    keeps = "summaries"  # or unaltered "examples", "weights", or a "mix"
     ablation = {"rate": 0}  # the settings that switch consolidation off
 
     rate: float = 0.3  # how far an example moves

@@ -1,7 +1,8 @@
 """How much of the earlier days a learner has lost by the end of a stream.
 
 Both functions take a lower triangle: `matrix[n][d]` is the accuracy on day d's classes after night
-n, for d ≤ n. With one day, both are 0.
+n, for d ≤ n. With one day, both are 0. If the days come in several rounds, the rows of the later
+rounds are full.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,8 @@ def forgetting(matrix: Triangle) -> float:
     From "Riemannian Walk for Incremental Learning" (Chaudhry et al., 2018), Eq. 3.
     """
     *earlier, final = matrix
-    falls = [max(row[day] for row in earlier[day:]) - final[day] for day in range(len(earlier))]
+    days = range(len(final) - 1)
+    falls = [max(row[day] for row in earlier[day:]) - final[day] for day in days]
     return fmean(falls or [0])
 
 
@@ -25,5 +27,5 @@ def backward_transfer(matrix: Triangle) -> float:
 
     From "Gradient Episodic Memory for Continual Learning" (Lopez-Paz and Ranzato, 2017), Eq. 3.
     """
-    *earlier, final = matrix
+    *earlier, final = matrix[-len(matrix[-1]) :]  # the last round
     return fmean([final[day] - row[day] for day, row in enumerate(earlier)] or [0])

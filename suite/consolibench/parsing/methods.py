@@ -116,6 +116,7 @@ def _read_attributes(method: _Class) -> tuple[dict[str, Parameter], dict[str, An
     for node, file in method.bodies.values():
         # A method that builds on a control or a reference is not thereby one itself.
         constants.pop("role", None)
+        constants.pop("keeps", None)  # nor need its memory hold the same
         for statement in node.body:
             match statement:
                 case ast.AnnAssign(target=ast.Name(id=name)) if _is_parameter(statement):

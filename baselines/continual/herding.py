@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from consolibench.baselines.continual.gdumb import GDumb
+from torch import Tensor
+
+from consolibench.continual import Day, Kernel, Store, herd
+
+
+@dataclass
+class Herding(GDumb):
+    """Keeps the examples whose mean in a kernel's feature space is nearest to their class's.
+
+    The choice is that of "Super-Samples from Kernel Herding", made among the examples as they would
+    be rounded. When further classes need room, those chosen last are dropped.
+    """
+
+    role = "control"
+    keeps = "examples"
+
+    classifier: Literal["perceptron", "convnet", "kernel"] = "kernel"  # that recall fits
+
+    def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
+        x, store = self.read(day.inputs), self.store(memory)
+        count = store.share(x, self.classes_with_room())
+        kernel = Kernel(store.at_resolution(x), self.whitening, self.sharpness)
+        kept = {
+            k: self.choose(x[day.labels == k], count, store, kernel)
+            for k in day.labels.unique().tolist()
+        }
+        labels = torch.tensor([k for k, rows in kept.items() for _ in rows])
+        return store.fill(torch.cat(list(kept.values())), labels, best_first=True)
+
+    def choose(self, x: Tensor, count: int, store: Store, kernel: Kernel) -> Tensor:
+        """Return at most `count` examples that stand for the class `x`, the most useful first."""
+        stored = store.as_stored(x)
+        return stored[herd(kernel(stored), count, kernel)]
+
+    def classes_with_room(self) -> int:
+        """Return how many classes share tonight's bytes."""
+        return len(self.stream.seen)
