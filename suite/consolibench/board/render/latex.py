@@ -1,4 +1,4 @@
-"""Writes a table as one LaTeX float that fits the page of an article, and needs no package."""
+"""Writes a table as a LaTeX float that fits the page of an article, and needs no package."""
 
 import logging
 import re
@@ -39,23 +39,29 @@ class _Fit(NamedTuple):
 def table_as_latex(table: Table, cells: TableCells) -> str:
     """Return a float with a caption, a label and one tabular, whose best scores are in bold.
 
-    If the scores at each budget do not fit beside the ranking, they follow in a second float.
+    If the scores at each budget do not fit beside the ranking, they follow in a float of their own.
     """
     if not cells.parts or _has_room([*cells.main, *cells.parts], _SMALLEST_UNWRAPPED):
         return _float(table, _with_details_that_fit(cells))
     ranking = _with_details_that_fit(replace(cells, parts=[]))
+    return "\n".join(_float(table, each) for each in [ranking, *_by_swept_value(table, cells)])
+
+
+def _by_swept_value(table: Table, cells: TableCells) -> Iterator[TableCells]:
+    """Yield as few tables as will hold the scores at each swept value, each with their mean."""
     names = [column for column in cells.main if not column.numeric]
-    score = [column for column in cells.main if column.key == SCORE]
+    mean = [column for column in cells.main if column.key == SCORE]
+    for count in range(1, len(cells.parts) + 1):
+        size = -(-len(cells.parts) // count)
+        groups = [cells.parts[start : start + size] for start in range(0, len(cells.parts), size)]
+        if all(_has_room([*names, *group, *mean], _SMALLEST_READABLE) for group in groups):
+            break
     swept = "budget" if table.results.sweeps_budget else table.results.parameter
-    by_value = TableCells(
-        f"{cells.title}, at each {swept}",
-        main=[*names, *cells.parts, *score],
-        parts=[],
-        details=[],
-        notes=list(score_notes(table, shown=())),
-        commands=[],
-    )
-    return f"{_float(table, ranking)}\n{_float(table, by_value)}"
+    notes = list(score_notes(table, shown=()))
+    for number, group in enumerate(groups, 1):
+        place = f" ({number} of {len(groups)})" if len(groups) > 1 else ""
+        title = f"{cells.title}, at each {swept}{place}"
+        yield TableCells(title, [*names, *group, *mean], [], [], notes, [])
 
 
 def _float(table: Table, cells: TableCells) -> str:
