@@ -168,10 +168,9 @@ stages:
       outs:
         - results/${key}: *in-git
 
+  # It also writes the tables in the manual's results pages.
   boards:
     cmd: python scripts/write_boards.py
     deps: [results, scripts/write_boards.py]
-    outs:
-      - docs/leaderboard.md: {cache: false}
     metrics:
       - docs/scores.json: {cache: false}

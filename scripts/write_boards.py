@@ -1,31 +1,109 @@
-"""Writes the published board as a page of the docs, and its scores for `dvc metrics`."""
+"""Writes the published scores for `dvc metrics`, and the tables in the manual's results pages.
 
-import json
-import tempfile
-from pathlib import Path
+A page asks for a table with a pair of comments, and whatever stands between them is replaced:
 
-from consolibench.board.invocation import Invocation
-from consolibench.board.leaderboard import build_leaderboard
-from consolibench.board.render.formats import as_markdown
-from consolibench.board.render.view import View
-from consolibench.core.workspace import Workspace
+    <!-- leaderboard --task noisy --method refiner,ponder --columns score,vs_control -->
+    <!-- end -->
 
-HEADING = """\
-# Leaderboard
-
-The published records, as `bench leaderboard --format markdown` gives them. `dvc repro boards`
-writes this page. [Reading a board](boards.md) explains the columns.
-
+`leaderboard` takes `--task`, `--method`, `--columns` and `--set`, as the command does. Several
+tasks give one table, with a column for the task. `claims --family NAME` gives the verdicts.
 """
 
-with tempfile.TemporaryDirectory() as no_runs:
-    board = View().shown(build_leaderboard([], "standard", Workspace.locate(no_runs)))
-scores = {
-    table.title if table.summary_tasks else table.title.replace(", standard", ""): {
-        row.label: round(row.score.mean, 6) for row in table.rows if row.score
+import argparse
+import json
+import re
+import shlex
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from consolibench.board.claims import Evidence, evaluate_claims
+from consolibench.board.invocation import Invocation
+from consolibench.board.leaderboard import Board, build_leaderboard
+from consolibench.board.render.cells import require_columns, table_cells, text_column
+from consolibench.board.render.formats import markdown_table
+from consolibench.board.render.notes import score_notes
+from consolibench.board.render.view import View
+from consolibench.cli import options
+from consolibench.core.workspace import Workspace
+from consolibench.family.columns import NOTHING
+
+_BLOCK = re.compile(r"^<!-- ((?:leaderboard|claims) [^\n]*) -->\n.*?^<!-- end -->$", re.M | re.S)
+
+_PARSER = argparse.ArgumentParser(prog="a table in the manual")
+_PARSER.add_argument("kind", choices=["leaderboard", "claims"])
+for _option in ("--task", "--method", "--columns", "--set", "--family"):
+    _PARSER.add_argument(_option, action="append")
+
+
+def published_board(tasks: list[str], assignments: list[str] | None = None) -> Board:
+    """Return the board of the published records alone."""
+    with tempfile.TemporaryDirectory() as no_runs:
+        workspace = Workspace.locate(no_runs)
+        return build_leaderboard(tasks, "standard", workspace, options.sweep(assignments))
+
+
+def with_tables(page: str, board: Board) -> str:
+    """Return a page with each of its marked tables written anew. `board` has all tasks."""
+
+    def block(found: re.Match[str]) -> str:
+        asked = _PARSER.parse_args(shlex.split(found[1]))
+        table = _claims(asked.family, board) if asked.kind == "claims" else _scores(asked, board)
+        return f"<!-- {found[1]} -->\n\n{table}\n\n<!-- end -->"
+
+    return _BLOCK.sub(block, page)
+
+
+def _scores(asked: argparse.Namespace, board: Board) -> str:
+    tasks = options.names(asked.task)
+    if asked.set:
+        board = published_board(tasks, asked.set)
+    main = [table for table in board.tables if not (table.summary_tasks or table.ranking.division)]
+    # A task's present results come before its outdated ones.
+    tables = [next(table for table in main if table.first.task == task) for task in tasks]
+    view = View(options.names(asked.method), options.names(asked.columns))
+    tables = view.shown(replace(board, tables=tables)).tables
+    require_columns(view, tables)
+    by_table = [table_cells(table, Invocation(), view).columns for table in tables]
+    columns = [
+        same[0]._replace(cells=[cell for column in same for cell in column.cells])
+        for same in zip(*by_table, strict=True)
+    ]
+    if len(tables) > 1:
+        columns.insert(0, text_column("task", [t.results.label for t in tables for _ in t.rows]))
+    notes = [note for table in tables for note in score_notes(table, shown=())]
+    notes += [f"Outdated: {table.outdated}." for table in tables if table.outdated]
+    return f"{markdown_table(columns)}\n\n{' '.join(dict.fromkeys(notes))}"
+
+
+def _claims(families: list[str], board: Board) -> str:
+    results = evaluate_claims(Evidence.among(board.protocol, board.results), families)
+    controlled = [
+        f"{each.claim.control}: {each.controlled}" if each.controlled else NOTHING
+        for each in results
+    ]
+    return markdown_table(
+        [
+            text_column("claim", [f"{each.number}. {each.claim.text}" for each in results]),
+            text_column("as claimed", [each.as_claimed for each in results]),
+            text_column("against its control", controlled),
+        ]
+    )
+
+
+def main() -> None:
+    """Write docs/scores.json, and the tables in the pages of docs/."""
+    board = published_board([])
+    scores = {
+        table.title if table.summary_tasks else table.title.replace(", standard", ""): {
+            row.label: round(row.score.mean, 6) for row in table.rows if row.score
+        }
+        for table in View().shown(board).tables
     }
-    for table in board.tables
-}
-page = as_markdown(board, Invocation(), View())
-Path("docs/leaderboard.md").write_text(HEADING + page, "utf-8")
-Path("docs/scores.json").write_text(json.dumps(scores, indent=1, sort_keys=True) + "\n")
+    Path("docs/scores.json").write_text(json.dumps(scores, indent=1, sort_keys=True) + "\n")
+    for path in Path("docs").glob("*.md"):
+        path.write_text(with_tables(path.read_text("utf-8"), board), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 """Reads the records from the user's runs, from the published results and from submissions."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -53,15 +53,15 @@ def read_results(tasks: Iterable[str], workspace: Workspace, *, own_first: bool)
         ]
         # A run that the user has submitted shows as self-reported, as it will for everyone else.
         copies = {_run_key(result): result for result in claimed}
-        own = [
-            result._replace(origin=copy.origin)
-            if copies and (copy := copies.get(_run_key(result))) and copy.record == result.record
-            else result
-            for result in own
-        ]
+        own = [_with_origin_of_copy(run, copies) for run in own] if copies else own
         by_precedence = [*claimed, *published, *own] if own_first else [*claimed, *own, *published]
         found |= {_run_key(result): result for result in by_precedence}
     return list(found.values())
+
+
+def _with_origin_of_copy(run: StoredRun, copies: Mapping[tuple[str, int], StoredRun]) -> StoredRun:
+    copy = copies.get(_run_key(run))
+    return run._replace(origin=copy.origin) if copy and copy.record == run.record else run
 
 
 def own_runs(workspace: Workspace, task: str, *, with_failed: bool = False) -> list[StoredRun]:
@@ -74,14 +74,15 @@ def _latest_of_each(runs: list[StoredRun]) -> list[StoredRun]:
     """Return each run once. It was done twice if a file that its method read had gone."""
     latest: dict[tuple[str, int], StoredRun] = {}
     for run in runs:
-        first = latest.setdefault(key := _run_key(run), run)
-        latest[key] = max(first, run, key=lambda each: each.record.finished)
+        key = _run_key(run)
+        latest[key] = max(latest.get(key, run), run, key=lambda each: each.record.finished)
     return list(latest.values())
 
 
 def submitted_runs(submission: Submission, task: str = "*") -> Iterator[StoredRun]:
     """Yield a submission's own records of its present code. Warn of the others, and skip them."""
-    if not (runs := list(_valid_runs(submission.records, task))):
+    runs = list(_valid_runs(submission.records, task))
+    if not runs:
         return
     method, stale, expected = submission.method, False, _submitted_entries(submission.method)
     codes = {code for _, _, code, _, _ in expected}

@@ -93,7 +93,8 @@ def missing_baselines(results: TaskResults) -> Iterator[MissingRuns]:
     task = lookup.bundled_task(results.first.task)
     present = {entry.first.method for entry in results.entries if entry.current}
     present.update(_listed_settings(task, results), results.unfit_methods)
-    if absent := [method.name for method in applicable(task) if method.name not in present]:
+    absent = [method.name for method in applicable(task) if method.name not in present]
+    if absent:
         yield MissingRuns("Not run", ",".join(absent))
 
 

@@ -49,7 +49,8 @@ _GEOMETRY = {
 
 def learning(tables: Tables) -> Drawing | None:
     """Draw Figures 3b and 4j: accuracy along a block in each epoch, averaged over the tasks."""
-    if not (shown := _with_details(tables, lambda details: True)):
+    shown = _with_details(tables, lambda details: True)
+    if not shown:
         return None
     figure, panels = grid(len(shown), 1, size=(10, 2.8))
     colour, rows = colours(tables), []
@@ -85,7 +86,8 @@ def geometry(tables: Tables) -> Drawing | None:
 
 def rdm(tables: Tables) -> Drawing | None:
     """Draw Figures 3g to 3i and 4f to 4i: the test's mean RDM over seeds, beside the true one."""
-    if not (shown := _with_details(tables, lambda details: details.distances is not None)):
+    shown = _with_details(tables, lambda details: details.distances is not None)
+    if not shown:
         return None
     figure, panels = _gallery(shown, extra=1)
     rows = []
@@ -105,7 +107,8 @@ def rdm(tables: Tables) -> Drawing | None:
 
 def pca(tables: Tables) -> Drawing | None:
     """Draw Figures 4b to 4d: one seed's code after each training block, in two components."""
-    if not (shown := _with_details(tables, lambda details: details.components is not None)):
+    shown = _with_details(tables, lambda details: details.components is not None)
+    if not shown:
         return None
     figure, panels = _gallery(shown)
     rows = []
@@ -128,7 +131,8 @@ def pca(tables: Tables) -> Drawing | None:
 
 def memory(tables: Tables) -> Drawing | None:
     """Draw Figure 4e: how far from the true task the memories retrieved in the test were stored."""
-    if not (shown := _with_details(tables, lambda details: bool(details.retrievals))):
+    shown = _with_details(tables, lambda details: bool(details.retrievals))
+    if not shown:
         return None
     figure, panels = _gallery(shown)
     rows = []

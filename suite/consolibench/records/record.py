@@ -48,7 +48,8 @@ class Items(_Frozen):
     @model_validator(mode="after")
     def _holds_its_count(self) -> Self:
         size = 4 * self.count if self.bits is None else -(-self.count // 8)
-        if len(packed := b64decode(self.bits or self.floats or "", validate=True)) != size:
+        packed = b64decode(self.bits or self.floats or "", validate=True)
+        if len(packed) != size:
             raise ValueError("its items are not as many as their count")
         if self.bits is None and not math.isfinite(sum(struct.unpack(f"<{self.count}f", packed))):
             raise ValueError("its items are not all finite")

@@ -59,7 +59,8 @@ class RunFiles:
 
     def load(self, name: str, content_type: type[T]) -> T | None:
         """Return a JSON file as `content_type`, or None if it is missing or damaged."""
-        if (content := self.read(name)) is None:
+        content = self.read(name)
+        if content is None:
             return None
         try:
             return TypeAdapter(content_type).validate_json(content)
@@ -70,7 +71,8 @@ class RunFiles:
 
     def json_files(self, *names: str) -> dict[str, Any]:
         """Return the parsed content of those of the named files that are kept and undamaged."""
-        return {name: found for name in names if (found := self.load(name, object)) is not None}
+        loaded = {name: self.load(name, object) for name in names}
+        return {name: content for name, content in loaded.items() if content is not None}
 
     def sources(self) -> list[Path]:
         """Return the kept copy of the method's file, among the files beside it that it imports."""
@@ -166,7 +168,8 @@ class RunStore:
     def rename_method(self, method: str, name: str, wanted: Callable[[Record], bool]) -> None:
         """Give the `wanted` runs of a method another name and folder."""
         for path in self.paths("*", method):
-            if (record := read_record(path)) and wanted(record):
+            record = read_record(path)
+            if record and wanted(record):
                 renamed = record.model_copy(update={"method": name})
                 renamed = renamed.model_copy(update={"id": digest([record.id, name])})
                 target = self.folder(renamed, failed=record.status == "failed")
@@ -181,7 +184,8 @@ class RunStore:
 
     def _remove_folders(self, task: str, method: str, unwanted: Callable[[Record], bool]) -> None:
         for path in self.paths(task, method):
-            if (record := read_record(path)) and unwanted(record):
+            record = read_record(path)
+            if record and unwanted(record):
                 _delete_folder(path.parent)
 
 
@@ -194,7 +198,8 @@ def _delete_folder(folder: Path) -> None:
 
 def read_record(path: Path) -> Record | None:
     """Return the record in a `record.json`, or warn and return None if it cannot be read."""
-    return None if (text := _read(path)) is None else _parse(text, str(path))
+    text = _read(path)
+    return None if text is None else _parse(text, str(path))
 
 
 def _read(path: Path) -> bytes | None:

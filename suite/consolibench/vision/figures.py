@@ -154,7 +154,8 @@ def _first_loops(entry: Entry) -> list[list[dict[str, float]]]:
 
 def _first_loop(files: RunFiles) -> tuple[str, list[dict[str, float]]] | None:
     """Return "method" and the epochs of its first training loop, or else those of "readout"."""
-    if (history := files.load(HISTORY, dict[str, list[dict[str, float]]])) is None:
+    history = files.load(HISTORY, dict[str, list[dict[str, float]]])
+    if history is None:
         return None
     owner = "method" if history.get("method") else "readout"
     rows = enumerate(history.get(owner, []), 1)
@@ -167,7 +168,8 @@ _OUTCOMES = {"gap": "gap on A (points)", "shift_accuracy": "accuracy under shift
 def outcomes_of_compression(tables: Tables) -> Drawing | None:
     """Draw a dot for each run of a method with steps: how it generalises, by its compression."""
     moving = [[*filter(_has_steps, entries)] for entries in tables]
-    if not (moving := [*filter(None, moving)]):
+    moving = [*filter(None, moving)]
+    if not moving:
         return None
     figure, panels = grid(len(moving), len(_OUTCOMES), size=(4.2, 2.6))
     colour, rows = colours(moving), []
@@ -190,7 +192,7 @@ def outcomes_of_compression(tables: Tables) -> Drawing | None:
 _SWEEP_PANELS = (
     Column("test_accuracy"),
     Column("gap", label="gap on A (points)"),
-    Column("running_gap", label="running gap, as in the authors' code (points)"),
+    Column("running_gap", label="the authors' running gap (points)"),
 )
 
 
@@ -251,7 +253,8 @@ def _frontier_panel(
         }
         rows += [numbers(entry, name, at, frontier=hull.name) for name, at in found.items() if at]
         style: dict[str, Any]
-        if (method := entry.first.method) not in REGULARISERS:
+        method = entry.first.method
+        if method not in REGULARISERS:
             style = {"marker": "*", "ms": 13, "color": colour[entry.label], "label": entry.label}
         elif accuracy.mean > means[:, 1].max() - _VIEW:
             style = {"marker": _MARKERS[method], "ms": 5, "color": "0.45", "label": entry.name}
@@ -303,7 +306,8 @@ def norms(tables: Tables) -> Drawing | None:
 def dreams(tables: Tables) -> Drawing | None:
     """Draw Figure 3c: noisy test images, above what their traces decode to."""
     shown = [[e for e in entries if e.has_artefact(DREAMS)] for entries in tables]
-    if not (shown := [*filter(None, shown)]):
+    shown = [*filter(None, shown)]
+    if not shown:
         return None
     heights = [2.4 + len(entries) for entries in shown]
     figure = blank_figure(8, 0.4 + 0.78 * sum(heights))

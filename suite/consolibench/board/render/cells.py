@@ -201,9 +201,9 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
     places = [Cell(str(r.rank), sum(r.rank) / 2) if r.rank else Cell(NOTHING) for r in rows]
     columns = [
         CellColumn(RANK, RANK, places),
-        _text_column(METHOD, [table.name(row) for row in rows]),
+        text_column(METHOD, [table.name(row) for row in rows]),
         *(
-            _text_column(name, [row.first.declarations.get(name) for row in rows])
+            text_column(name, [row.first.declarations.get(name) for row in rows])
             for name in ranking.declared
         ),
         _number_column(SEEDS, SEEDS, [row.seeds for row in rows], "d"),
@@ -213,9 +213,7 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
         ),
         *(_estimate_column(VERSUS[r], [row.versus(r) for row in rows], score, "+") for r in ROLES),
         *(
-            _text_column(
-                r, [row.comparators[r].label if row.versus(r) else NOTHING for row in rows]
-            )
+            text_column(r, [row.comparators[r].label if row.versus(r) else NOTHING for row in rows])
             for r in ROLES
         ),
         *_extra_columns(table),
@@ -224,7 +222,7 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
         *_metric_columns(rows, ranking.explaining),
         *_diagnostic_columns(table),
         _number_column("cpu", "CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
-        _text_column("origin", [row.origin for row in rows]),
+        text_column("origin", [row.origin for row in rows]),
     ]
     return {column.key: _with_meaning(column, table) for column in columns}
 
@@ -333,5 +331,6 @@ def _number_column(key: str, heading: str, values: Sequence[float | None], form:
     return CellColumn(key, one_line(heading.replace("_", " ")), cells)
 
 
-def _text_column(key: str, texts: Sequence[object]) -> CellColumn:
+def text_column(key: str, texts: Sequence[object]) -> CellColumn:
+    """Return a column of plain text, whose heading is its key."""
     return CellColumn(key, key, [Cell(one_line(str(text))) for text in texts], numeric=False)

@@ -67,7 +67,7 @@ def as_markdown(board: Board, invocation: Invocation, view: View) -> str:
         cells = table_cells(table, invocation, view)
         parts += [
             f"### {_markdown(cells.title)}",
-            _pipe_table(cells.columns),
+            markdown_table(cells.columns),
             _markdown(" ".join(cells.notes)),
             *(f"{_markdown(caption)}:\n\n    {command}" for caption, command in cells.commands),
         ]
@@ -85,7 +85,8 @@ def as_latex(board: Board, invocation: Invocation, view: View) -> str:
     )
 
 
-def _pipe_table(columns: Sequence[CellColumn]) -> str:
+def markdown_table(columns: Sequence[CellColumn]) -> str:
+    """Return the columns as a table in GitHub's Markdown."""
     return tabulate(
         zip(*([_markdown(str(cell)) for cell in column.cells] for column in columns), strict=True),
         [_markdown(column.heading) for column in columns],

@@ -99,7 +99,8 @@ def _has_own_settings(row: Row) -> bool:
 
 def choice_notes(table: Table) -> Iterator[str]:
     """Yield how many settings validation chose from, for a table whose rows do not say so."""
-    if tried := [row for row in table.rows if row.settings_tried > 1]:
+    tried = [row for row in table.rows if row.settings_tried > 1]
+    if tried:
         counts = ", ".join(f"{row.settings_tried} for {row_label(table, row)}" for row in tried)
         yield f"Settings tried on validation: {counts}."
 
@@ -111,7 +112,8 @@ def tie_notes(table: Table) -> Iterator[str]:
         if not row.tied_with_previous:
             chains.append([])
         chains[-1].append(row_label(table, row))
-    if ties := [" ≈ ".join(chain) for chain in chains if len(chain) > 1]:
+    ties = [" ≈ ".join(chain) for chain in chains if len(chain) > 1]
+    if ties:
         yield f"Neighbours that cannot be told apart: {'; '.join(ties)}."
 
 

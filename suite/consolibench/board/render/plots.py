@@ -75,7 +75,8 @@ class _Selection:
             for results in [whole] if has_mean else whole.split():
                 builder = RowBuilder(results)
                 rows = [builder.row(mean.parts) for mean in self.shown(results.entries)]
-                if scored := [row for row in rows if row.sample]:
+                scored = [row for row in rows if row.sample]
+                if scored:
                     tables.append(_score_table(scored, results))
         means = [row.mean for table in tables for row in table.rows]
         means += [

@@ -27,7 +27,8 @@ def check(
     limits = options.limits(container, memory, time_limit)
     is_folder = (Path(reference) / METHOD).exists()
     found = lookup.find_any(f"{reference}/" if is_folder else reference)
-    if not (methods := [method for method in found if isinstance(method, MethodSpec)]):
+    methods = [method for method in found if isinstance(method, MethodSpec)]
+    if not methods:
         raise UsageError(f"{reference} is a task; `bench data {reference}` checks one.")
     with showing_progress() as bars:
         results = check_methods(methods, limits, bars)

@@ -65,7 +65,8 @@ def reproduce(
             print_command("To run", command)
         return
     require_writable(output, "choose another with --output")
-    if requests := [request for _, requests in needed for request in requests]:
+    requests = [request for _, requests in needed for request in requests]
+    if requests:
         with showing_progress(resumes=True) as bars:
             records = execute(
                 requests, workspace, jobs=jobs, track=not no_track, listener=bars, device=device
@@ -80,8 +81,7 @@ def reproduce(
         terminal.print(*save(drawing, output / f"{figure.name}-{plot}.{form}"), sep="\n")
     terminal.print("\nHow our set-up differs", style="bold")
     print_facts(("-", text) for text in paper_figures.differences(figure, protocol))
-    if results := [
-        each for each in evaluate_claims(found, [family]) if each.number in figure.claims
-    ]:
+    results = [each for each in evaluate_claims(found, [family]) if each.number in figure.claims]
+    if results:
         terminal.print()
         print_claims(results, invocation)

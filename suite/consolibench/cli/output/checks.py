@@ -42,7 +42,8 @@ def print_reproductions(comparisons: Sequence[Reproduction]) -> None:
         for seed, *scores in each.differing[:_SEEDS_SHOWN]:
             submitted, reproduced = (each.score.format(score) for score in scores)
             out.print(f"{title}: seed {seed} was submitted as {submitted}, and gives {reproduced}.")
-        if (more := len(each.differing) - _SEEDS_SHOWN) > 0:
+        more = len(each.differing) - _SEEDS_SHOWN
+        if more > 0:
             out.print(f"{title}: {more} more seeds differ, by less.")
         for mismatch in each.mismatches[:_SEEDS_SHOWN]:
             out.print(f"{title}: {mismatch}.", style="red")

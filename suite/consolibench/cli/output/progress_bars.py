@@ -58,7 +58,8 @@ class ProgressBars(ProgressListener):
             if piece not in self._bars:  # it never started
                 return
             self._display.remove_task(self._bars.pop(piece))
-            if not err.is_terminal and (now := time.monotonic()) > self._next_line:
+            now = time.monotonic()
+            if not err.is_terminal and now > self._next_line:
                 self._next_line = now + _SECONDS_BETWEEN_LINES
                 pace = (now - self._start) / self._finished
                 left = timedelta(seconds=round(pace * (self._total - self._finished)))

@@ -14,8 +14,7 @@ from markupsafe import Markup
 from consolibench.core.workspace import bundled
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
-# The manual's contents, and its copy of the boards, which the site has in a better form.
-_OTHER_NAMES = {"README.md": "manual.html", "leaderboard.md": "index.html"}
+_COMMENT = re.compile(r"^<!--.*-->$", re.MULTILINE)  # as around a table that a script writes
 
 
 class ManualPage(NamedTuple):
@@ -29,12 +28,11 @@ class ManualPage(NamedTuple):
 def manual_pages() -> Iterator[ManualPage]:
     """Yield the manual's pages, with links that lead to each other within the site."""
     for path in sorted(bundled("docs").glob("*.md")):
-        if (name := _name_in_site(path.name)) != "index.html":
-            tokens = _MARKDOWN.parse(path.read_text("utf-8"))
-            _name_headings(tokens)
-            _relink([child for token in tokens for child in token.children or ()])
-            html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
-            yield ManualPage(name, tokens[1].content, Markup(html))
+        tokens = _MARKDOWN.parse(_COMMENT.sub("", path.read_text("utf-8")))
+        _name_headings(tokens)
+        _relink([child for token in tokens for child in token.children or ()])
+        html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+        yield ManualPage(_name_in_site(path.name), tokens[1].content, Markup(html))
 
 
 def manual_pictures() -> dict[str, bytes]:
@@ -49,7 +47,7 @@ def inline_html(text: str) -> Markup:
 
 def _name_in_site(target: str) -> str:
     name = PurePosixPath(target).name
-    return _OTHER_NAMES.get(name) or f"manual-{re.sub(r'[.]md$', '.html', name)}"
+    return "manual.html" if name == "README.md" else f"manual-{re.sub(r'[.]md$', '.html', name)}"
 
 
 def _name_headings(tokens: Sequence[Token]) -> None:
