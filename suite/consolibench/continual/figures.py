@@ -44,7 +44,10 @@ def accuracy_by_night(tables: Tables) -> Drawing | None:
         for entry in entries
         for night, point in enumerate(_curve(entry, "test_accuracy"))
     ]
-    return draw_curves(dots, panels_in_a_row=max(map(len, _by_task(tables).values())))
+    drawing = draw_curves(dots, panels_in_a_row=max(map(len, _by_task(tables).values())))
+    for axes in drawing.figure.axes if drawing else ():
+        axes.set_ylim(0, 101)  # so that the budgets can be compared
+    return drawing
 
 
 def accuracy_matrices(tables: Tables) -> Drawing:

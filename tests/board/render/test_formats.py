@@ -61,3 +61,13 @@ def test_a_mistaken_out_or_an_empty_board_replaces_no_file(bench, write):
     assert "not written" in bench("leaderboard --task digits --output board.md", code=2).stderr
     assert kept.read_text() == "mine"
     assert json.loads(bench("leaderboard --json").stdout) == []
+
+
+def test_latex_gives_swept_values_that_do_not_fit_floats_of_their_own(invent, bench):
+    sweep = {"latent": [8, 16, 32, 64, 128, 256]}
+    for latent in sweep["latent"]:
+        invent("online", [1, 0], [1, 1], task_params={"latent": latent}, task_sweep=sweep)
+    ranking, *others = bench("leaderboard --format latex").stdout.split(r"\begin{table}")[1:]
+    assert "latent 8" not in ranking
+    assert re.findall(r"latent (\d+) ", " ".join(others)) == list(map(str, sweep["latent"]))
+    assert all("mean over 6 values" in each for each in others)

@@ -13,7 +13,7 @@ _NARROWEST_NAME = 16  # longer names wrap; rather than squeeze them further, a c
 def blocks(cells: TableCells, width: int) -> list[list[CellColumn]]:
     """Return the columns in blocks of at most `width` characters, to print below each other.
 
-    If one block will not do, the scores at each budget start a new one, and so do the details.
+    If one block will not do, the ranking stands by itself, above the scores at each budget.
     """
     tight = [_tight(column) for column in cells.columns]
     for columns in (cells.columns, tight):
@@ -21,11 +21,8 @@ def blocks(cells: TableCells, width: int) -> list[list[CellColumn]]:
             return [columns]
     # Later blocks repeat what tells the rows apart, such as their labels, but no remarks.
     lead = [_without_remarks(column) for column in cells.main if not column.numeric]
-    return [
-        *_filled([], cells.main, lead, width),
-        *_filled(lead, cells.parts, lead, width),
-        *_filled(lead, cells.details, lead, width),
-    ]
+    further = [*cells.parts, *cells.details]
+    return [*_filled([], cells.main, lead, width), *_filled(lead, further, lead, width)]
 
 
 def _filled(
