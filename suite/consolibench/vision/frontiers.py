@@ -47,7 +47,7 @@ class Frontier:
         complete = [entry.only(seeds) for entry in settings if seeds and seeds <= entry.seeds]
         return complete if len(complete) >= MIN_POINTS else []
 
-    def points(self, entries: Sequence[Scored]) -> Floats:
+    def points(self, entries: Sequence[Entry | Mean]) -> Floats:
         """Return the gap and accuracy, (seeds, entries, 2), of entries with the same seeds."""
         pairs = [[entry.values(self.gap), entry.values("test_accuracy")] for entry in entries]
         return np.array(pairs).transpose(2, 0, 1)
@@ -60,9 +60,10 @@ class Frontier:
         members: list[Scored] = self.members(table)
         if entry.first.method in REGULARISERS or not members:
             return None
-        if not (seeds := entry.seeds & members[0].seeds):
+        seeds: set[int] = entry.seeds & members[0].seeds
+        if not seeds:
             return None
-        points = self.points([each.only(seeds) for each in (entry, *members)])
+        points = self.points([entry.only(seeds), *(member.only(seeds) for member in members)])
         return jackknife_interval(lambda means: signed_distance(means[0], means[1:]), points)
 
 
