@@ -3,19 +3,13 @@
 import logging
 from collections.abc import Collection, Hashable, Sequence
 
-import psutil
-
+from consolibench.core.free_memory import free_memory
 from consolibench.execution.perform import WorkItem
 from consolibench.family.plan import Stage
 
 log = logging.getLogger(__name__)
 
 _RESERVE = 512 << 20  # bytes that are left to the system
-
-
-def free_memory() -> int:
-    """Return the bytes of RAM that can be taken without swapping."""
-    return int(psutil.virtual_memory().available)
 
 
 class MemoryBudget:

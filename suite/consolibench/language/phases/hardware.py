@@ -6,6 +6,7 @@ from functools import partial
 
 from consolibench.core.devices import is_cuda, require_device
 from consolibench.core.errors import MethodError, UsageError
+from consolibench.core.free_memory import free_memory
 from consolibench.language.model.footprint import GIB, least_memory
 from consolibench.language.plan import RunSetup
 
@@ -46,9 +47,7 @@ def explain_full_gpu() -> Iterator[None]:
 def _free_bytes(device: str) -> int:
     """Return the free memory of a GPU, or for any other device the free RAM."""
     if not is_cuda(device):
-        import psutil
-
-        return int(psutil.virtual_memory().available)
+        return free_memory()
     import torch
 
     if not torch.cuda.is_available():
