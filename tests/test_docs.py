@@ -149,3 +149,9 @@ def test_the_tables_in_the_results_pages_are_what_the_records_give(monkeypatch):
         assert script["with_tables"](path.read_text(), board) == path.read_text(), "make docs"
     stale = "<!-- leaderboard --task ring --method em -->\n| em | -1 |\n<!-- end -->"
     assert re.search(r"\| em .*\d ± \d", script["with_tables"](stale, board))
+
+
+def test_no_page_installs_the_package_from_an_index_which_does_not_have_it():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    by_name = re.compile(r"pip install (-\S+ )*['\"]?consolibench")
+    assert [page.name for page in pages if by_name.search(page.read_text())] == []
