@@ -158,3 +158,47 @@ def test_an_ablation_never_stands_in_where_its_method_declines(made_up, caplog, 
     gist = rows()["gist"]
     assert (gist["score"], gist["cannot_fit"], caplog.messages) == (None, [0.125], [])
     assert "Removed 8 runs" in bench("remove gist --yes").stdout
+
+
+def notes(bench, options=""):
+    return " ".join(bench(f"leaderboard --task own.yaml {options}").stdout.split())
+
+
+def test_an_ablation_that_fits_is_not_said_to_decline_with_its_method(made_up, bench):
+    made_up("gist", (50, 50), None)
+    made_up("gist", (40, 40), (90, 90), trained=[False])
+    assert rows()["gist trained=false"]["cannot_fit"] == []
+    assert "lacks budget" not in notes(bench)
+    assert "Cannot fit any budget here: gist." in notes(bench, "--set task.budget=1/8")
+
+
+def test_a_budget_that_only_another_setting_declined_is_asked_for(made_up, bench):
+    made_up("keydiff", (80, 80), **{"task.budget": ["1/2"]})
+    made_up("snapkv", (50, 50), **{"task.budget": ["1/2"]})
+    made_up("snapkv", None, window=[99], **{"task.budget": ["1/8"]})
+    assert (rows()["snapkv"]["lacks"], rows()["snapkv"]["cannot_fit"]) == ([0.125], [])
+    assert "snapkv lacks budget 1/8" in notes(bench)
+
+
+def test_an_ablation_that_declines_is_not_asked_for_again(made_up, workspace):
+    records = made_up("gist", (50, 50), (30, 30))
+    made_up("gist", (40, 40), None, trained=[False])
+    (table,) = summarise_run(records, workspace, ["own.yaml"])
+    captions = [missing.caption for missing in table.missing]
+    assert "To run the control" in captions
+    assert "To run the ablation" not in captions
+
+
+def test_a_board_with_only_some_plain_learners_asks_for_the_others(made_up, bench):
+    made_up("merge", (40, 45), (40, 45))
+    made_up("random", (10, 10), (10, 10))
+    made_up("keydiff", None, None)
+    made_up("streaming", None, None, sinks=[99])  # which says nothing of its defaults
+    asked = re.search(r"To run the control: bench run --method (\S+)", notes(bench))[1].split(",")
+    assert {"streaming", "tova"} <= {*asked}
+    assert {"random", "keydiff"}.isdisjoint(asked)
+
+
+def test_a_frame_of_records_has_no_declined_runs(made_up):
+    made_up("gist", (50, 50), None)
+    assert list(consolibench.records_frame("own.yaml")["task_params.keep"]) == [0.5, 0.5]

@@ -108,6 +108,17 @@ def test_an_ablation_beside_it_counts_only_with_its_defaults_and_has_no_rank(inv
     assert row("plain z=10")["rank"] is None
 
 
+def test_an_ablation_beside_it_has_the_row_of_the_setting_that_is_subtracted(invent, write_method):
+    code = lookup.read_method_file(str(write_method("plain", "lr: int = 1"))).code.source.code_hash
+    for lr, val, ablated in ((1, 0.6, POOR), (2, 0.5, FAIR)):
+        declared = SWITCHED | {"ablation": "plain"}
+        invent("mine", *GOOD, val=val, params={"lr": lr}, declarations=declared)
+        invent("plain", *ablated, val=lr / 4, params={"lr": lr}, provenance={"method_source": code})
+    mine, plain = consolibench.leaderboard()
+    assert (mine["ablation"], mine["vs_ablation"]["mean"]) == ("plain lr=1", pytest.approx(0.6))
+    assert (plain["label"], plain["score"]["mean"]) == ("plain lr=1", pytest.approx(0.3))
+
+
 def test_compare_never_takes_a_settings_ablation_for_the_setting(invent, bench):
     invent("dropout", *FAIR)
     for lr, dreams, val in ((1, 9, 0.6), (2, 9, 0.5), (2, 0, 0.9)):

@@ -31,3 +31,9 @@ def test_a_copy_of_a_folder_of_runs_is_neither_counted_nor_deleted(invent, bench
     assert "left alone" in done.stderr
     assert not Path("runs/mnist/mine").exists()
     assert [len([*Path(copy).rglob("record.json")]) for copy in copies] == [2, 2]
+
+
+def test_an_empty_version_does_not_stand_for_every_version(invent, bench):
+    invent("mine", [1, 0])
+    assert "names no version" in bench("remove mine@ --yes", code=2).stderr
+    assert len(consolibench.leaderboard()) == 1

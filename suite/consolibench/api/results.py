@@ -4,21 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from consolibench.api.arguments import (
-    References,
-    checked,
-    sweep_of,
-)
+from consolibench.api.arguments import References, checked, sweep_of
 from consolibench.board.leaderboard import build_leaderboard
 from consolibench.board.load import StoredRun, read_results
-from consolibench.board.select import require_protocol
-from consolibench.catalogue import lookup
-from consolibench.catalogue.names import Names
+from consolibench.board.select import require_protocol, task_names
 from consolibench.catalogue.references import split_references
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import FAMILIES
 from consolibench.records.entries import entry_key
-from consolibench.records.store import RunStore
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,13 +93,9 @@ def records_frame(
     """
     workspace, references = Workspace.locate(out), split_references(task)
     families = {name.lower() for name in references} & {*FAMILIES}
-    known = list(dict.fromkeys([*lookup.task_files(), *sorted(RunStore(workspace.out).tasks())]))
-    named = [
-        reference if reference in known else Names(workspace.out).task(reference, known).name
-        for reference in references
-        if reference.lower() not in families
-    ]
-    tasks = dict.fromkeys(named if named and not families else [*named, *known])
+    own = [reference for reference in references if reference.lower() not in families]
+    named = task_names(own, workspace) if own else []
+    tasks = dict.fromkeys(named if named and not families else [*named, *task_names([], workspace)])
     runs = sorted(read_results(tasks, workspace, own_first=True), key=_order)
     require_protocol(protocol.lower(), runs)
     return _frame(
@@ -118,7 +107,8 @@ def records_frame(
                 "folder": None if files.line else files.path,
             }
             for record, files, origin in runs
-            if record.protocol == protocol.lower()
+            if record.status == "ok"
+            and record.protocol == protocol.lower()
             and (not references or record.task in named or record.family in families)
         ]
     )

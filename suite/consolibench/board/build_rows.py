@@ -38,13 +38,16 @@ class RowBuilder:
 
         A control has a row of its own if it is not the same method at each budget or on each task.
         """
-        rows = {}
-        for parts, tried in chosen_settings(self.entries):
-            row = replace(self.row(parts), settings_tried=tried)
-            rows[row.mean.key] = row
-            ablations = list(filter(is_own_ablation, self.comparators.own_ablations(parts)))
-            if ablations:
-                rows.setdefault(self.mean(ablations).key, self.row(ablations))
+        choices, rows = chosen_settings(self.entries), {}
+        ablations = [self._paired_ablations(choice.parts) for choice in choices]
+        # A file that is another's ablation has that one's settings, and chooses none of its own.
+        paired = {p.first.method for parts in ablations for p in parts if not is_own_ablation(p)}
+        for (parts, tried), own in zip(choices, ablations, strict=True):
+            if not (parts[0].current and parts[0].first.method in paired):
+                row = replace(self.row(parts), settings_tried=tried)
+                rows[row.mean.key] = row
+            if own:
+                rows.setdefault(Mean(own).key, self.row(own))
         for row in list(rows.values()):
             control = row.comparators.get(CONTROL)
             if control and control.mean.key not in rows:
@@ -84,6 +87,9 @@ class RowBuilder:
     def control_row(self, control: Mean) -> Row:
         """Return the row of what other rows have as their control."""
         return replace(self.row(control.parts), comparators={}, remark=CONTROL)
+
+    def _paired_ablations(self, parts: Sequence[Entry]) -> tuple[Entry, ...]:
+        return tuple(filter(self.comparators.is_an_ablation, self.comparators.own_ablations(parts)))
 
     def _complete(self, found: Sequence[Entry | None]) -> Mean | None:
         """Return the mean of what was found for each part, or None if it has no score."""

@@ -92,7 +92,8 @@ class Evidence:
             return None
         method, tables = lookup.bundled_method(runs.method, task.family), []
         own = [entry for entry in results.entries if entry.first.method == runs.method]
-        declined = [(swept_value(r), r.params) for r in results.declined if r.method == runs.method]
+        unfit = [entry.first for entry in results.declined if entry.first.method == runs.method]
+        declined = [(swept_value(run), run.params) for run in unfit]
         for value in results.values or [None]:
             swept = dict.fromkeys(results.first.task_sweep, value)
             axes = default_settings(task, self.protocol, method, swept)

@@ -207,6 +207,10 @@ def _parse(reference: str) -> tuple[str, dict[str, str]]:
     """Split a label such as `dropout p=0.8` into the method's name or path, and its settings."""
     name, *settings = re.split(r"\s+(?=[\w-]+=)", reference.strip())
     pairs = (setting.partition("=") for setting in settings)
+    if name.endswith("@"):  # as when a script's variable is empty
+        raise UsageError(
+            f"{name} names no version; give one as the board does, such as {name}3fa2c1."
+        )
     method = name if "@" in name or lookup.is_path(name) else lookup.safe_name(name)
     return method, {key.replace("-", "_"): text for key, _, text in pairs}
 

@@ -12,6 +12,7 @@ from consolibench.catalogue import lookup
 from consolibench.family.interface import Family
 from consolibench.family.registry import load_family
 from consolibench.records.entries import is_own_ablation
+from consolibench.records.means import Mean
 
 
 def summary_table(
@@ -41,7 +42,7 @@ def summary_table(
     scope = f"mean of {', '.join(tasks)}" if len(tasks) > 1 else tasks[0]
     scope = " ".join([scope, *counted[0].conditions])
     title = f"{name}: {scope}; {counted[0].first.protocol}"
-    missing = list(filter(None, map(_missing_tasks, rows)))
+    missing = list(filter(None, (_missing_tasks(row, counted) for row in rows)))
     return Table(title, ranking, rows, counted[0], missing, summary_tasks=tasks)
 
 
@@ -50,15 +51,24 @@ def _fits_the_tasks_it_lacks(row: Row, family: Family) -> bool:
     return not any(family.why_not_applicable(task, row.first.declarations) for task in lacked)
 
 
-def _missing_tasks(row: Row) -> MissingRuns | None:
+def _missing_tasks(row: Row, counted: Sequence[TaskResults]) -> MissingRuns | None:
     """Return the runs that would give the row a mean.
 
     A baseline gets none here, since its command is under the table of the task that it lacks.
     """
-    tasks = row.mean.lacks
+    declined = {results.first.task for results in counted if _cannot_fit(row.mean, results)}
+    tasks = [task for task in row.mean.lacks if task not in declined]
     if not (tasks and row.current and row.fits_all_tasks):
         return None
     if is_baseline(row.first) or is_own_ablation(row.mean.parts[0]):
         return None
     caption = f"{row.label} lacks {', '.join(tasks)}"
     return MissingRuns(caption, row.first.method, shared_settings(row.mean), tasks=tasks)
+
+
+def _cannot_fit(mean: Mean, results: TaskResults) -> bool:
+    """Return whether the mean's method has declined all that it lacks on a task."""
+    own = mean.by_task().get(results.first.task)
+    if own is None:
+        return mean.first.method in results.unfit_methods
+    return not results.still_to_run(results.mean(own.parts))

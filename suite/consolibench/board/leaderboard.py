@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from consolibench.board.build_rows import RowBuilder
+from consolibench.board.comparators import Comparators
 from consolibench.board.conditions import narrowed
 from consolibench.board.family_summary import summary_table
 from consolibench.board.load import ranking_of
 from consolibench.board.missing import (
     MissingRuns,
     missing_baselines,
+    missing_comparators,
     missing_parts,
     missing_settings,
     missing_validation,
@@ -25,6 +27,7 @@ from consolibench.catalogue.requests import Sweep
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.family.task import Task
+from consolibench.records.means import Mean
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,24 @@ def _missing_runs(results: TaskResults, rows: list[Row], present: Present) -> li
     return [
         *missing_parts(means, results),
         *missing_settings(results, present),
-        *missing_baselines(results),
+        *_missing_rivals(means, results),
         *missing_validation(current),
     ]
+
+
+def _missing_rivals(means: list[Mean], results: TaskResults) -> list[MissingRuns]:
+    """Return the baselines that a published table lacks.
+
+    Any other table needs only what its entries are compared with. Without those runs, the control
+    is the best of only some plain learners.
+    """
+    if results.first.task in lookup.task_files() and not results.fixed_params:
+        return list(missing_baselines(results))
+    comparators, missing = Comparators(results.entries), list[MissingRuns]()
+    for mean in means:
+        is_entry = mean.first.declarations["role"] == "entry"
+        if is_entry and not comparators.is_an_ablation(mean.parts[0]):
+            missing += [
+                r for r in missing_comparators(mean, comparators, results) if r not in missing
+            ]
+    return missing

@@ -38,15 +38,14 @@ def missing_parts(means: Iterable[Mean], results: TaskResults) -> Iterator[Missi
     """Yield the runs of each mean that lacks a swept value, or has a seed that does."""
     name = results.parameter
     for mean in means if name else ():
-        declined, method = results.declined_by(mean), mean.first.method
-        lacks = [value for value in mean.lacks if value not in declined]
+        lacks, method = results.still_to_run(mean), mean.first.method
         unfinished = sorted(set.union(*(part.seeds for part in mean.parts)) - mean.seeds)
         if lacks:
             what = "budget" if results.sweeps_budget else name
             caption = f"{mean_label(mean)} lacks {what} {', '.join(map(results.heading, lacks))}"
             settings = shared_settings(mean) | {f"{TASK_PREFIX}{name}": lacks}
             yield MissingRuns(caption, method, settings)
-        elif unfinished and not declined:
+        elif unfinished and not results.declined_by(mean):
             caption = f"{mean_label(mean)} has only part of seed {', '.join(map(str, unfinished))}"
             yield MissingRuns(caption, method, shared_settings(mean), max(unfinished) + 1)
 
@@ -56,7 +55,7 @@ def missing_settings(results: TaskResults, present: Present) -> Iterator[Missing
     task = present.task(results.first.task)
     if task is None or task.family != results.first.family:
         return
-    runs = [entry.first for entry in results.entries if entry.current] + list(results.declined)
+    runs = [entry.first for entry in [*results.entries, *results.declined] if entry.current]
     for name, wanted in _listed_settings(task, results).items():
         have = [(swept_value(run), run.params) for run in runs if run.method == name]
         if absent := sum(setting not in have for setting in wanted):
@@ -84,12 +83,10 @@ def _listed_settings(task: Task, results: TaskResults) -> dict[str, list[tuple[A
 
 
 def missing_baselines(results: TaskResults) -> Iterator[MissingRuns]:
-    """Yield the baselines that have no entry on a bundled task.
+    """Yield the baselines that have no entry on a bundled task, as its file defines it.
 
     Those whose settings the task lists are left to `missing_settings`.
     """
-    if results.first.task not in lookup.task_files() or results.fixed_params:
-        return
     task = lookup.bundled_task(results.first.task)
     present = {entry.first.method for entry in results.entries if entry.current}
     present.update(_listed_settings(task, results), results.unfit_methods)
@@ -123,10 +120,11 @@ def missing_comparators(
     """Yield the runs that a mean's ablation and control lack on its seeds."""
     first, ablation = mean.first, mean.first.declarations["ablation"]
     parts = mean.on_shared_seeds().parts
-    declined = [(run.method, swept_value(run)) for run in results.declined]
+    declined = [entry for entry in results.declined if entry.current]
+    unfit_defaults = {(e.first.method, e.table_key) for e in declined if not e.changed}
 
     def is_missing(baseline: str, part: Entry) -> bool:
-        if (baseline, swept_value(part.first)) in declined:
+        if (baseline, part.table_key) in unfit_defaults:
             return False
         return not any(part.seeds <= each.seeds for each in comparators.competing(baseline, part))
 
@@ -142,8 +140,8 @@ def missing_comparators(
             yield MissingRuns(f"To run the {role}", ",".join(absent), settings)
 
     def is_ablated(part: Entry) -> bool:
-        found = comparators.ablation(part)
-        return found is not None and part.seeds <= found.seeds
+        found = (each.ablation(part) for each in (comparators, Comparators(declined)))
+        return part.seeds <= {seed for entry in found if entry for seed in entry.seeds}
 
     if isinstance(ablation, str) and ablation in lookup.method_files(first.family):
         yield from baselines("ablation", [ablation])

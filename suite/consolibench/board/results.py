@@ -15,6 +15,7 @@ from consolibench.records.entries import (
     Origin,
     format_settings,
     format_value,
+    is_own_ablation,
     sweep_key,
     swept_value,
     task_label,
@@ -32,12 +33,12 @@ class TaskResults:
     Attributes:
         tables: The entries at each swept value that has any, or a single list without a sweep.
         values: The swept values that a score needs: all of them, unless `at` has narrowed them.
-        declined: The runs whose method could not fit the budget.
+        declined: The entries whose method could not fit the budget. They have no scores.
     """
 
     tables: Sequence[list[Entry]]
     values: Sequence[Any] = ()
-    declined: Sequence[Record] = ()
+    declined: Sequence[Entry] = ()
 
     @property
     def entries(self) -> list[Entry]:
@@ -121,22 +122,31 @@ class TaskResults:
 
     def declined_by(self, mean: Mean) -> list[Any]:
         """Return the budgets at which a mean lacks a score, or some seeds, as it declined them."""
-        first = mean.first
-        settings = {format_value(swept_value(p.first)): p.first.params for p in mean.parts}
+        chosen = {part.table_key: part.key for part in mean.parts}
         found = [
-            swept_value(run)
-            for run in self.declined
-            if run.method == first.method
-            and run.provenance.method_version == first.provenance.method_version
-            and settings.get(format_value(swept_value(run)), run.params) == run.params
+            swept_value(entry.first)
+            for entry in self.declined
+            if _has_setting_of(mean, entry) and chosen.get(entry.table_key, entry.key) == entry.key
         ]
         return [value for value in self.values if value in found]
 
+    def still_to_run(self, mean: Mean) -> list[Any]:
+        """Return the swept values that a mean lacks because its setting has not been run there."""
+        tried = [
+            swept_value(entry.first)
+            for entry in [*self.entries, *self.declined]
+            if _has_setting_of(mean, entry)
+        ]
+        return [value for value in mean.lacks if value not in tried]
+
     @property
     def unfit_methods(self) -> list[str]:
-        """The methods that declined all their runs here."""
-        scored = {entry.first.method for entry in self.entries}
-        return sorted({run.method for run in self.declined} - scored)
+        """The methods whose present code declined all its runs here. Ablations do not count."""
+
+        def methods(entries: Iterable[Entry]) -> set[str]:
+            return {e.first.method for e in entries if e.current and not is_own_ablation(e)}
+
+        return sorted(methods(self.declined) - methods(self.entries))
 
     def only(self, is_wanted: Callable[[Entry], bool]) -> Self | None:
         """Return a copy with only the wanted entries, or None if there are none."""
@@ -148,7 +158,7 @@ class TaskResults:
         narrowed = replace(
             self,
             values=[value for value in self.values if value in values],
-            declined=[run for run in self.declined if swept_value(run) in values],
+            declined=[entry for entry in self.declined if swept_value(entry.first) in values],
         )
         return narrowed.only(lambda entry: swept_value(entry.first) in values)
 
@@ -161,13 +171,30 @@ class TaskResults:
         return load_family(self.first.family).budget
 
 
-def gather_sweeps(tables: Sequence[list[Entry]], declined: Sequence[Record]) -> list[TaskResults]:
+def _has_setting_of(mean: Mean, entry: Entry) -> bool:
+    """Return whether the entry is of the mean's method, with a setting that the mean has.
+
+    All defaults count as one setting, since a task may give other ones at each budget.
+    """
+    ours, theirs = mean.first, entry.first
+    return (
+        ours.method == theirs.method
+        and ours.provenance.method_version == theirs.provenance.method_version
+        and is_own_ablation(mean.parts[0]) == is_own_ablation(entry)
+        and any(
+            part.first.params == theirs.params or not (part.changed or entry.changed)
+            for part in mean.parts
+        )
+    )
+
+
+def gather_sweeps(tables: Sequence[list[Entry]], declined: Iterable[Entry]) -> list[TaskResults]:
     """Return the results that the tables make up: one for each sweep, and for each other table."""
     sweeps, declined_in = defaultdict(list), defaultdict(list)
     for entries in _one_for_each_value(tables):
         sweeps[sweep_key(entries[0].first)].append(entries)
-    for run in declined:
-        declined_in[sweep_key(run)].append(run)
+    for entry in declined:
+        declined_in[sweep_key(entry.first)].append(entry)
     found = []
     for key, parts in sweeps.items():
         values = next(iter(parts[0][0].first.task_sweep.values()), [])

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from consolibench.board.labels import name_and_settings, with_plain_name
@@ -47,7 +48,7 @@ def select_results(
 
     Outdated results, and the entries of a method's earlier code, come only `with_earlier`.
     """
-    runs = read_results(_task_names(references, workspace), workspace, own_first=own_first)
+    runs = read_results(task_names(references, workspace), workspace, own_first=own_first)
     require_protocol(protocol, runs)
     of_protocol = [run for run in runs if run.record.protocol == protocol]
     found = task_results(counted_runs(of_protocol, of_protocol), workspace, references)
@@ -72,8 +73,11 @@ def task_results(
 ) -> list[TaskResults]:
     """Return the results that some runs make up. None of the runs may have failed."""
     scored = [run for run in runs if run.record.status == "ok"]
-    declined = [run.record for run in runs if run.record.status == "declined"]
-    return gather_sweeps(mark_tables(scored, workspace, task_references), declined)
+    declined = [run for run in runs if run.record.status == "declined"]
+    return gather_sweeps(
+        mark_tables(scored, workspace, task_references),
+        chain.from_iterable(mark_tables(declined, workspace, task_references)),
+    )
 
 
 def counted_runs(runs: Sequence[StoredRun], among: Sequence[StoredRun]) -> list[StoredRun]:
@@ -177,7 +181,7 @@ def _changed(entry: Entry, given: Settings, present: Present) -> frozenset[str]:
     now = present.method(first.method, first.family)
     defaults = {name: [value] for name, value in now.defaults.items()} if now else {}
     usual = {**defaults, **given}
-    declared = ranking_of(entry).declared if first.metrics else ()  # a failed run has no ranking
+    declared = ranking_of(entry).declared if first.metrics else ()  # a ranking needs scores
     free = (first.params.keys() & usual.keys()) - {*declared}
     return frozenset(name for name in free if first.params[name] not in usual[name])
 
@@ -201,7 +205,11 @@ def only_current(found: Iterable[TaskResults]) -> list[TaskResults]:
     """Return the results that are not outdated, without the entries of a method's earlier code."""
     current = (results.only(lambda e: e.current and not e.outdated) for results in found)
     return [
-        replace(results, tables=[list(map(with_plain_name, table)) for table in results.tables])
+        replace(
+            results,
+            tables=[list(map(with_plain_name, table)) for table in results.tables],
+            declined=[entry for entry in results.declined if entry.current],
+        )
         for results in current
         if results
     ]
@@ -256,7 +264,7 @@ def seed_counts(record: Record, seed: int) -> bool:
     return limit is None or seed < limit
 
 
-def _task_names(references: Sequence[str], workspace: Workspace) -> list[str]:
+def task_names(references: Sequence[str], workspace: Workspace) -> list[str]:
     """Return the names of the tasks referred to, or else of all bundled tasks and all with runs."""
     known = [*lookup.task_files()]
     known += sorted(RunStore(workspace.out).tasks() - {*known})
