@@ -26,7 +26,7 @@ def runs(bench, tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_commands_that_a_run_suggests_complete_its_table(bench, write_method):
-    write_method(fields="labels = 'all'", fit="print('[bold]hello')")
+    write_method(fields="labels = 'all'\nablation = 'online'", fit="print('[bold]hello')")
     line = f"run --method mine.py {QUICK} --set task.crossfit=0.25 --seeds 3 --out there --no-track"
     first = bench(line)
     assert "[bold]hello" in first.stderr

@@ -79,6 +79,8 @@ def install():
 
         is_indexing = op.overloadpacket in (aten.index, aten.index_put_, aten._index_put_impl_)
         args = [to_cpu(value, is_indexing and place == 1) for place, value in enumerate(args)]
+        if op is aten.remainder.Tensor:  # the 2 of `x % 2` arrives as a number, which it refuses
+            op = aten.remainder
         result = op(*args, **{name: to_cpu(value, False) for name, value in kwargs.items()})
         for original, twin in originals.values():
             if original.shape != twin.shape:  # an output that the kernel has resized

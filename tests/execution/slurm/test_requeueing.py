@@ -36,7 +36,7 @@ def test_a_forced_run_resumes_from_its_own_checkpoints_and_no_earlier_ones(
     bench, ask, sums, workspace, monkeypatch
 ):
     from consolibench.language.phases.phase_two import fit_method
-    from consolibench.language.training import lesson
+    from consolibench.language.training import lesson, training_checkpoint
 
     monkeypatch.setattr(lesson, "CHECKPOINT_SECONDS", 0)
     bench("new mine --family language")
@@ -48,15 +48,19 @@ def test_a_forced_run_resumes_from_its_own_checkpoints_and_no_earlier_ones(
 
     def checkpoint_found_by(job):
         """Stop the fit at its first checkpoint, and return what it had resumed from."""
-        found, resume, save = [], lesson.resume, lesson.save_checkpoint
+        found, resume, save = [], training_checkpoint.resume, training_checkpoint.save_checkpoint
+
+        def note_and_resume(*arguments):
+            found.append(resume(*arguments))
+            return found[-1]
 
         def save_and_stop(*arguments):
             save(*arguments)
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr(lesson, "resume", lambda *a: found.append(resume(*a)) or found[0])
-            patch.setattr(lesson, "save_checkpoint", save_and_stop)
+            patch.setattr(training_checkpoint, "resume", note_and_resume)
+            patch.setattr(training_checkpoint, "save_checkpoint", save_and_stop)
             fit_method(job.setup, GuestLearner(job.code, job.runs[0].params))
         return found[0] and found[0][0]
 

@@ -26,8 +26,10 @@ def page(browser):
     size, faults = {"width": 360, "height": 700}, []
     page = browser.new_page(viewport=size, has_touch=True, offline=True)
     page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
-    for event in ("pageerror", "dialog", "requestfailed"):
+    for event in ("pageerror", "dialog"):
         page.on(event, lambda fault: faults.append(fault))
+    # Leaving a page aborts the images that it is still loading.
+    page.on("requestfailed", lambda r: "ERR_ABORTED" in r.failure or faults.append(r.url))
     yield page
     page.close()
     assert faults == []
@@ -73,9 +75,9 @@ def test_boards_sort_by_keyboard_and_every_page_fits_a_phone(bench, page, hostil
     page.keyboard.press("Enter")
     assert names() == ["online", label, "dropout"]
     assert page.locator("[aria-sort=ascending]").inner_text().startswith("test accuracy")
-    for _ in range(2):  # an empty cell is last either way
+    for _ in range(2):  # only dropout has an ablation, and empty cells are last either way
         page.get_by_role("button", name=re.compile("^vs ablation")).click()
-        assert names()[-1] == "online"
+        assert names()[0] == "dropout"
 
 
 def test_a_heading_is_defined_by_touch_and_by_keyboard(bench, page, invent):
