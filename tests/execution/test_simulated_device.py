@@ -145,7 +145,8 @@ def test_every_vision_baseline_and_stage_gives_what_the_cpu_does(run, ask, brief
     assert_alike(run(requests), run(requests, "cpu"))
 
 
-def test_every_continual_baseline_gives_what_the_cpu_does(run, briefly, few_days):
+def test_every_continual_baseline_gives_what_the_cpu_does(run, briefly, few_days, monkeypatch):
+    monkeypatch.setenv("SIMULATED_FLOAT64", "1")  # as CUDA has; those that solve equations need it
     requests = briefly("continual", few_days)
     assert_alike(run(requests), run(requests, "cpu"))
 

@@ -69,3 +69,11 @@ def test_a_record_states_groups_only_if_some_items_share_one():
     assert Items.model_validate_json(grouped.model_dump_json()).groups == ((0, 2), (1, 1))
     with pytest.raises(ValidationError, match="do not cover"):
         Items.pack(right, "aa")
+
+
+def test_a_sweep_whose_values_differ_in_their_items_keeps_the_items_in_its_interval():
+    scores = [[1, 0, 0, 1] * 50, [1, 0, 0, 1] * 45]
+    ours = Sample.mean_over_values([sample(each) for each in scores])
+    zeros = Sample.mean_over_values([sample([0] * len(each)) for each in scores])
+    margins = [mean_interval(each).margin for each in scores]
+    assert ours.minus(zeros).margin == pytest.approx(np.mean(margins), rel=0.01)

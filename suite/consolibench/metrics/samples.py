@@ -24,11 +24,13 @@ class Sample:
         by_item: Takes some seeds, and returns each test item's mean over them, as (items,). The
             array is empty if the records keep no item scores.
         groups: The items that are not independent, such as the questions on one document.
+        item_count: How many test items one task's records keep.
     """
 
     by_seed: Mapping[int, float]
     by_item: Callable[[frozenset[int]], Floats]
     groups: Groups = ()
+    item_count: int = 0
 
     @classmethod
     def of(cls, entry: Entry | Mean, metric: str, items: str | None = None) -> Self:
@@ -47,13 +49,23 @@ class Sample:
 
         held = ((r.seed, r.metrics.get(metric, r.diagnostics.get(metric))) for r in entry.records)
         by_seed = {seed: value for seed, value in held if value is not None}
-        return cls(by_seed, by_item, common_groups(each.groups for each in scores.values() if each))
+        kept = [each for each in scores.values() if each]
+        groups = common_groups(each.groups for each in kept)
+        return cls(by_seed, by_item, groups, kept[0].count if kept else 0)
 
     @classmethod
     def mean_over_values(cls, samples: Sequence[Self]) -> Self:
-        """Average the samples at the values of one task's sweep, which share their test items."""
+        """Average the samples at the T values of one task's sweep, which share their test items.
+
+        If some values leave items out, as a backbone with a shorter context does, the items cannot
+        be matched. The variance is then the mean of the values' own, which is the most that it can
+        be: T times that of independent tests.
+        """
         if len(samples) == 1:
             return samples[0]
+        if len({sample.item_count for sample in samples}) > 1:
+            apart, factor = cls.mean_over_tasks(samples), np.sqrt(len(samples))
+            return cls(apart.by_seed, lambda seeds: factor * apart.by_item(seeds))
 
         @cache
         def by_item(seeds: frozenset[int]) -> Floats:

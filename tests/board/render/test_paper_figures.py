@@ -47,7 +47,7 @@ def test_reproduce_runs_what_is_missing_then_draws_and_tests_the_claims(bench):
     shown = bench(line).stdout
     assert Path("figures/episodic-4-rdm.png").stat().st_size > 10_000
     assert "The paper gives no hyperparameters" in shown
-    assert re.search(r"ring +em above no-em in holdout_accuracy +[+-]\d+\.\d ± ", shown)
+    assert re.search(r"ring +em above logistic in holdout_accuracy +[+-]\d+\.\d ± ", shown)
     assert "To run" not in bench(line, "--dry-run").stdout
     assert (
         "To run" not in bench("reproduce episodic-4 --seeds 31 --dry-run", BENCH_RESULTS="").stdout
