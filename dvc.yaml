@@ -5,7 +5,7 @@ vars:
 
 stages:
   data:
-    foreach: [cifar10, cifar100, mnist, fashion-mnist, gsm8k, math, svamp, gsm-hard, theoremqa, agieval]
+    foreach: [cifar10, cifar100, mnist, fashion-mnist, gsm8k, math, svamp, gsm-hard, theoremqa, agieval, xquad]
     do:
       cmd: python scripts/gather_data.py ${item}
       outs:
@@ -146,6 +146,19 @@ stages:
         - ${run} --task ${key} --method all
         - ${pack} ${key}
       deps: ["${item}", "tasks/${key}.yaml", baselines/language]
+      params: *language-revision
+      outs:
+        - results/${key}: *in-git
+
+  documents:
+    foreach:
+      facts: {data: suite/consolibench/language/documents/data/facts.py, methods: all}
+      xquad: {data: data/xquad, methods: "all,tagging"}
+    do:
+      cmd:
+        - ${run} --task ${key} --method ${item.methods}
+        - ${pack} ${key}
+      deps: ["${item.data}", "tasks/${key}.yaml", baselines/language, submissions/tagging/method.py]
       params: *language-revision
       outs:
         - results/${key}: *in-git

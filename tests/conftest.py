@@ -149,7 +149,7 @@ def real_encoder():
 @pytest.fixture(scope="session")
 def tiny_backbone(_shared_cache):
     """The folder of a small random Llama whose tokens are bytes, and which often breaks a line."""
-    task, _ = load_family("language").check_tasks(Workspace.locate())
+    task, *_ = load_family("language").check_tasks(Workspace.locate())
     return Path(task).with_name("backbone")
 
 

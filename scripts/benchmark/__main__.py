@@ -31,6 +31,7 @@ def benchmark(
         "jobs": vision.two_jobs,
         "language": language.stepwise_scoring,
         "chains": language.dense_batches,
+        "documents": language.document_sleep,
         "seeds": episodic.seeds_together,
         "rows": growth.more_rows,
         "records": growth.more_records,

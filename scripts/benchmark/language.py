@@ -69,3 +69,36 @@ def dense_batches() -> Iterator[Ratio]:
     rivals = partial(scoring, refiner.rewrite, 7), partial(scoring, dense, _CHAINS)
     by_text, together = in_turns(*rivals, rounds=3)
     yield Ratio("the refiner on chains, text by text / dense", by_text, together)
+
+
+def document_sleep() -> Iterator[Ratio]:
+    """Time `kvzip` on one article of XQuAD, and the replies to its questions."""
+    from consolibench.baselines.language.kvzip import KVzip
+
+    from consolibench.language.documents.answering import replies
+    from consolibench.language.documents.encoding import decode
+    from consolibench.language.documents.reading import after_document
+    from consolibench.language.documents.sleep import Terms
+    from consolibench.language.documents.stages import Readings, load_split
+    from consolibench.language.model.backbone import Backbone
+
+    request, *_ = build_requests(["kvzip"], ["xquad"], protocol="quick", seed=0)
+    (job,) = load_family("language").plan(request, Workspace.locate())
+    material = job.setup.material
+    backbone = Backbone(material.pretrained.name, "float32", "cpu", material.pretrained.revision)
+    ((document, tokenised),) = load_split(material, backbone, "validation")
+    terms = Terms(1 / 8, 16, "even", None, material.pretrained.name, "float32")
+    reading = partial(Readings(backbone).cache, tokenised.tokens)
+    cache = terms.offer(whole := reading(), Readings(backbone).repeat(whole)[0])
+
+    def sleep() -> bytes:
+        return cache.encoded(KVzip().compress(cache, 0))
+
+    start = after_document(backbone, tokenised.tokens, decode(sleep(), cache.layout))
+    questions = [quiz.questions[0] for quiz in document.quizzes]
+    replying = partial(replies, backbone, start, questions, limit=8)
+    read, slept, alone, together = in_turns(
+        reading, sleep, partial(replying, 1), partial(replying, len(questions)), rounds=3
+    )
+    yield Ratio("kvzip at a further budget / reading the document", slept, read)
+    yield Ratio("replies one by one / together", alone, together)

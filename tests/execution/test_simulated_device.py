@@ -188,6 +188,14 @@ def test_every_baseline_that_compresses_gives_what_the_cpu_does(run, briefly, fe
     assert_alike(run(requests), run(requests, "cpu"))
 
 
+def test_methods_that_sleep_on_documents_give_what_the_cpu_does(run, ask, tiny_backbone):
+    names = "expected-attention", "snapkv", "attention-matching", "cartridge"
+    # At few bits, the device's own rounding could move a number to the next level.
+    sweep = {"bits": [16], "spread": ["all"], "steps": [1], "length": [2], "written": [0]}
+    requests = ask(*names, task=tiny_backbone.with_name("notes.yaml"), sweep=sweep)
+    assert_alike(run(requests), run(requests, "cpu"))
+
+
 def test_a_language_method_may_keep_a_float_without_float64(run, ask, write, few_sums):
     requests = ask(write("mine.py", LANGUAGE_METHOD), task=few_sums)
     assert_alike(run(requests), run(requests, "cpu"))

@@ -29,6 +29,7 @@ PROBES = {
     "compositional": ("em", "compositional", "quick"),
     "sums": ("refiner", None, "quick"),  # a language task on the tiny backbone
     "sums-budget": ("merge", None, "quick"),
+    "notes": ("full", None, "quick"),
 }
 
 

@@ -11,6 +11,7 @@ from consolibench.catalogue import lookup
 from consolibench.core.cache import build_once
 from consolibench.core.lazy import resolve
 from consolibench.execution.learners.local import LocalLearner
+from consolibench.execution.planning import Graph
 from consolibench.family.registry import load_family
 from consolibench.language import Update, harness
 from consolibench.language.data.formats import Problem
@@ -22,7 +23,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from consolibench.language import LanguageMethod, Update
+from consolibench.language import LanguageMethod, Slots, Update
 
 
 @dataclass
@@ -96,7 +97,7 @@ def plan(ask, sums, workspace):
         (job,) = load_family("language").plan(
             replace(request, since=force * time.time()), workspace
         )
-        for stage in job.needs:
+        for stage in Graph([], job.needs).items:
             build_once(stage.entry, partial(resolve(stage.builder), stage.setup))
         return job
 
@@ -109,7 +110,7 @@ def run_method(plan):
 
     def run_method(*arguments, host=LocalLearner, **options):
         job = plan(*arguments, **options)
-        with closing(host(job.code, job.runs[0].params)) as learner:
+        with closing(host(job.code, job.method_params)) as learner:
             return harness.run(job.setup, learner)[0]
 
     return run_method

@@ -224,7 +224,12 @@ def test_only_a_reference_may_change_the_backbone_or_exceed_the_budget(
             {},
             r"needs `compress` \(the tasks that fit it are chains, gao",
         ),
-        ("gist", "chains", {}, r"tasks that fit it are chains-budget, gsm8k-budget\)"),
+        (
+            "gist",
+            "chains",
+            {},
+            r"fit it are chains-budget, facts, gsm8k-budget, xquad\)",
+        ),
         ("refiner", "chains", {"task.keep": 0.5}, "task.keep needs `compress`"),
         ("gist", "chains-budget", {"task.keep": 0}, "greater than 0"),
         ("gist", "chains-budget", {"task.keep": 1.5}, "less than or equal to 1"),

@@ -104,7 +104,8 @@ def language_model(
 
     Args:
         method: The name, file or class of one language method.
-        task: The name or file of the language task that it is trained on.
+        task: The name or file of the language task that it is trained on. With a task of
+            documents the backbone is the frozen one, and the method sleeps on each context.
         protocol: The size of the experiment, such as "quick", "standard" or "paper".
         seed: The seed of the training.
         params: Parameters, as for `run`, but with one value each. A task that sweeps its budget
@@ -136,7 +137,7 @@ def language_model(
         from consolibench.execution.learners.local import GuestLearner
         from consolibench.language.harness import load
 
-        return load(job.setup, GuestLearner(job.code, requests[0].params))
+        return load(job.setup, GuestLearner(job.code, job.method_params))
 
 
 def _template_for(task: Task) -> MethodSpec:

@@ -44,7 +44,8 @@ def own_ablation(method: MethodSpec, params: Params) -> tuple[MethodSpec, Params
         return method, params | switches
     if beside := lookup.ablation_beside(method):
         given = declared | params  # so that it has the same labels, if it has a field for them
-        return beside, {name: given.get(name, value) for name, value in beside.defaults.items()}
+        for_harness = {k: v for k, v in params.items() if k not in method.parameters}
+        return beside, for_harness | {k: given.get(k, v) for k, v in beside.defaults.items()}
     return None
 
 

@@ -15,7 +15,7 @@ from consolibench.core.workspace import expand_user
 from consolibench.family.budget import BUDGET
 from consolibench.family.plan import Request
 from consolibench.family.registry import load_family
-from consolibench.family.task import MAX_SEEDS, Task
+from consolibench.family.task import MAX_SEEDS, Schema, Task
 from consolibench.parsing.methods import MethodSpec
 from consolibench.parsing.parameters import Parameter
 
@@ -53,13 +53,19 @@ def build_requests(
     requests, runs = [], 0
     for task, method, file, variants in pairings:
         seed_list = _seeds(task.protocol(protocol).seeds, seeds, seed)
-        asked = _axes(method.parameters, sweep, method.name)
+        parameters = parameters_on(task, method)
+        asked = _axes(parameters, sweep, method.name)
         planned = []
         for variant in variants:
-            axes = default_settings(task, protocol, method, variant.changes) | asked
+            usual = default_settings(task, protocol, method, variant.changes)
+            axes = usual | asked
             runs += len(seed_list) * math.prod(map(len, axes.values()))
             _require_few_enough(runs)
-            planned += [(variant, setting) for setting in combinations(axes)]
+            # A setting of the harness is in a record only if it is changed, or the task gives it.
+            optional = axes.keys() - usual.keys() - method.parameters.keys()
+            for setting in combinations(axes):
+                unchanged = {name for name in optional if setting[name] == parameters[name].default}
+                planned.append((variant, {k: v for k, v in setting.items() if k not in unchanged}))
         for variant, setting in planned:
             params = method.defaults | setting
             request = Request(
@@ -149,9 +155,16 @@ def default_settings(
             name, value = _swept_value(task, protocol, text)
             if name in task_params and task_params[name] == value:
                 given |= settings[method.name]
-    for name in given.keys() - method.parameters.keys():
-        raise unknown(f"parameter of {method.name} in the task file", name, method.parameters)
-    return _axes(method.parameters, given, method.name)
+    parameters = parameters_on(task, method) if given else {}
+    for name in given.keys() - parameters.keys():
+        raise unknown(f"parameter of {method.name} in the task file", name, parameters)
+    return _axes(parameters, given, method.name)
+
+
+def parameters_on(task: Task, method: MethodSpec) -> dict[str, Parameter]:
+    """Return what `--set` can change of a method: its fields, and the harness's settings."""
+    schema = load_family(task.family).harness_settings(task, declarations(method, method.defaults))
+    return _parameters(schema()) | method.parameters
 
 
 def _swept_value(task: Task, protocol: str, text: str) -> tuple[str, Any]:
@@ -172,8 +185,12 @@ def combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 def task_parameters(task: Task) -> dict[str, Parameter]:
     """Return what `--set task.NAME=…` can change, with the task file's values as the defaults."""
-    defaults, parameters = task.params.model_dump(mode="json"), {}
-    for name, info in type(task.params).model_fields.items():
+    return _parameters(task.params)
+
+
+def _parameters(section: Schema) -> dict[str, Parameter]:
+    defaults, parameters = section.model_dump(mode="json"), {}
+    for name, info in type(section).model_fields.items():
         annotation: Any = Annotated[info.annotation, *info.metadata, None]
         parameters[name] = Parameter(name, annotation, defaults[name], info.description or "")
     return parameters
@@ -271,7 +288,7 @@ def _why_not_applicable(tasks: Sequence[Task], method: MethodSpec) -> str | None
 
 
 def _check_names(sweep: Sweep, pairs: Sequence[tuple[Task, MethodSpec]]) -> None:
-    known = {name for _, method in pairs for name in method.parameters}
+    known = {name for task, method in pairs for name in parameters_on(task, method)}
     known |= {name for task, _ in pairs for name in task_setting_names(task)}
     for name in sweep:
         if name not in known:

@@ -128,7 +128,7 @@ def _declined(job: Job, error: CannotFitError) -> dict[int, Outcome]:
 
 
 def _learner(job: Job, host: str | ContainerConfig) -> Any:
-    code, params = job.code, job.runs[0].params
+    code, params = job.code, job.method_params
     forgets = load_family(job.family).forgets_on_reset  # which takes a process that can be ended
     if isinstance(host, str) and not (forgets and host == IN_PROCESS):
         return resolve(host)(code, params)

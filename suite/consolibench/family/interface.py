@@ -89,6 +89,17 @@ class Family(ABC, Generic[TaskT, SetupT]):
         """Return the reason, if a method with these declarations cannot run on the task."""
         return None
 
+    def is_meant_for(self, task: TaskT, declarations: Mapping[str, Any]) -> bool:
+        """Return whether `bench check` and `bench submit` run such a method on the task unasked."""
+        return not self.why_not_applicable(task, declarations)
+
+    def harness_settings(self, task: TaskT, declarations: Mapping[str, Any]) -> type[Schema]:
+        """Return settings that such a method has on the task beside its fields, for the harness.
+
+        They are set and chosen among as its own are. One that is left at its default enters no id.
+        """
+        return Schema
+
     # Running a method
 
     @abstractmethod

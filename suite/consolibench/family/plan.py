@@ -99,6 +99,12 @@ class Job(Generic[SetupT]):
     shared_folders: tuple[Path, ...] = ()  # weights that the method may read, in a container too
     fills: tuple[Path, ...] = ()  # entries of the cache that the harness fills, or finds filled
     memory: int = LEAST_MEMORY  # the bytes of RAM that it is expected to take at its peak
+    harness_settings: tuple[str, ...] = ()  # those of the runs' `params` that are not the method's
+
+    @property
+    def method_params(self) -> dict[str, Any]:
+        """The arguments with which the method is created."""
+        return {k: v for k, v in self.runs[0].params.items() if k not in self.harness_settings}
 
     @property
     def entries(self) -> list[Path]:

@@ -19,6 +19,8 @@ from consolibench.family.differences import is_consistent
 from consolibench.family.plan import Outcome
 from consolibench.language.cache.rewrites import Prefix, Update, cache_index, checked_update
 from consolibench.language.cache.slots import Cache, Slots, checked_slots
+from consolibench.language.documents.harness import check_independence
+from consolibench.language.documents.plan import SleepSetup
 from consolibench.language.model.backbone import Example
 from consolibench.language.model.hooks import Compressing, Rewriting
 from consolibench.language.model.passes import score
@@ -134,7 +136,8 @@ def _kept_beside_another(model: FittedMethod, cache: Cache, slots: int, *, alter
         batch["tokens"][1] = batch["tokens"][1].flip(0)
     given, read = replace(cache, **batch), cache.start + cache.tokens.shape[1]
     kept = checked_slots(model.compress(given, slots), given.keys, read, slots)
-    return Slots(*(tensor[:1] for tensor in vars(kept).values()))
+    assert kept.carry is not None
+    return Slots(kept.keys[:1], kept.values[:1], kept.positions[:1], kept.carry[:1])
 
 
 def _flat_slots(kept: Slots, slots: int) -> Tensor:
@@ -156,9 +159,11 @@ def _flat_update(returned: Update | None, prefix: Prefix) -> Tensor:
 
 
 def check_batch_independence(
-    setup: RunSetup, learner: Learner, outcomes: Mapping[int, Outcome]
+    setup: RunSetup | SleepSetup, learner: Learner, outcomes: Mapping[int, Outcome]
 ) -> str | None:
     """Return an error if texts get other losses one by one than in one batch, in reverse order."""
+    if isinstance(setup, SleepSetup):
+        return check_independence(outcomes)
     learner.reset()
     model = fit_method(replace(setup, since=0), learner)
     examples = [*model.phase_one.examples("phase_1")]

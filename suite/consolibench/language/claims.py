@@ -16,13 +16,16 @@ from consolibench.family.claims import (
     lower,
     within_a_run,
 )
-from consolibench.language.columns import EVICTIONS, ranking
+from consolibench.language.columns import DROP_AND_ROUND, EVICTIONS, ranking
 from consolibench.language.scoring import FRACTION
 from consolibench.records.record import Record
 
 NATS = Scale(0.01, "nats", 4)  # 1% of the perplexity
+ANSWER_NATS = Scale(0.05, "nats", 3)  # 5% of the perplexity of a short answer
 DOUBLINGS = Scale(1, "doublings")
 POINTS = Scale(0.02, "points", 1, percent=True)
+
+_REWRITERS = ("attention-matching", "cartridge")  # of a document's cache
 
 
 def _values_over_keys(record: Record) -> float:
@@ -106,11 +109,24 @@ def _budget_claim(task: str, score: str, scale: Scale) -> Claim:
     )
 
 
+def _document_claim(task: str, score: str, scale: Scale) -> Claim:
+    """Return the claim of section 5.3 as the field of cache compression tests it, on `task`."""
+    runs = [RunSpec(task, method) for method in (*_REWRITERS, *DROP_AND_ROUND)]
+    lead = lead_of_the_best(ranking, contenders=len(_REWRITERS))
+    return Claim(
+        "At equal bytes, rewriting the cache offline beats the best way to drop and round it, on "
+        f"{task}.",
+        [Effect(f"the best rewrite's {score} the best control's", runs, lead, scale)],
+    )
+
+
 CLAIMS = (
     *_papers_claims("gsm8k"),
     *_papers_claims("chains", ", on chains"),
     _budget_claim("chains-budget", "accuracy above", POINTS),
     _budget_claim("gsm8k-budget", "test_loss below", NATS),
+    _document_claim("facts", "accuracy above", POINTS),
+    _document_claim("xquad", "test_loss below", ANSWER_NATS),
 )
 
 
@@ -152,6 +168,16 @@ PAPER_FIGURES = (
         [(name, {}) for name in ("gist", *EVICTIONS, "full", "retrained")],
         plots=["budgets"],
         claims=[7, 8],
+        differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
+    ),
+    PaperFigure(
+        "language-documents",
+        FORGETTING,
+        "Section 5.3: the score after sleep on a document, against bytes and against time",
+        ["facts", "xquad"],
+        [(name, {}) for name in (*_REWRITERS, *DROP_AND_ROUND, "full", "no-context")],
+        plots=["budgets", "sleep"],
+        claims=[9, 10],
         differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
     ),
 )

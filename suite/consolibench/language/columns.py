@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from consolibench.family.columns import Column, Ranking
+from consolibench.language.documents import columns as documents
 from consolibench.records.record import Record
 
 _BARE_TOKENS = 16  # references that are shorter on average are taken to be bare answers
@@ -14,6 +15,8 @@ EVICTIONS = (
     *("streaming", "random", "knorm", "vnorm", "keydiff", "tova", "h2o", "snapkv"),
     "learned-eviction",
 )
+# On a task of documents, these compete for that too: all that only drop and round.
+DROP_AND_ROUND = (*EVICTIONS, "quantised", "expected-attention", "kvzip")
 _FURTHER_ACCURACIES = (
     Column(
         "longer_accuracy", digits=1, note="Longer accuracy is on chains beyond those trained on."
@@ -27,6 +30,8 @@ _FURTHER_ACCURACIES = (
 def ranking(record: Record) -> Ranking:
     """Return the columns of the record's table."""
     metrics = record.metrics
+    if documents.SLEEP.metric in metrics:
+        return documents.ranking(record, DROP_AND_ROUND)
     loss = partial(Column, percent=False, higher_is_better=False, digits=4)
     count = f"Accuracy is in percent of {record.items['accuracy'].count:,} problems"
     if "val_accuracy" in metrics:  # only a task that is ranked by accuracy measures it

@@ -1,6 +1,7 @@
 """`LanguageMethod`, the base class of language methods."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from consolibench.family.contract import Method
 from consolibench.language.cache.rewrites import Layout, Prefix, Update
-from consolibench.language.cache.slots import Cache, Slots
+from consolibench.language.cache.slots import Slots
 from consolibench.language.cache.vectorised import vectorised
 from consolibench.language.state.attributes import Attributes, Changes, Fingerprints
 from consolibench.language.state.draws import generator_states
@@ -62,14 +63,15 @@ class LanguageMethod(Method):
         """
         return None
 
-    def compress(self, cache: Cache, slots: int) -> Slots:
+    def compress(self, cache: Any, slots: int) -> Slots:
         """Fit the caches of a batch of texts into the budget, at the end of a step.
 
         Each text must be treated on its own. During scoring, any change to `self` is undone before
         the next call. To remember something about a slot, use `Slots.carry`.
 
         Args:
-            cache: What the last call kept, and the step that has been read since.
+            cache: A `Cache` of what the last call kept, and the step that has been read since. On a
+                task of documents it is a `DocumentCache`, whose one step is the whole document.
             slots: The most that each head of each layer may keep.
 
         Returns:

@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from consolibench.family.curves import against_budget, draw_curves
+from consolibench.family.curves import against_budget, against_measured, draw_curves
 from consolibench.family.figures import (
     Drawing,
     Plot,
@@ -24,6 +24,7 @@ from consolibench.family.figures import (
     numbers,
 )
 from consolibench.language.columns import ranking
+from consolibench.language.documents.columns import SLEEP
 from consolibench.language.scoring import FRACTION, Curve, Details, landmark_layers
 from consolibench.language.task import BUDGET
 from consolibench.metrics.intervals import mean_interval
@@ -39,6 +40,13 @@ Shown = list[list[tuple[Entry, list[Details]]]]  # by task: entries with each se
 def budgets(tables: Tables) -> Drawing | None:
     """Draw the score against the share of the cache that is kept, in a panel for each task."""
     return draw_curves(against_budget(tables, BUDGET, ranking))
+
+
+def sleep(tables: Tables) -> Drawing | None:
+    """Draw the score against the time of sleep, with a dot for each budget."""
+    timed = [[e for e in table if e.first.declarations["role"] != "reference"] for table in tables]
+    label = "CPU seconds of sleep for a document"
+    return draw_curves(against_measured(timed, SLEEP.metric, label, BUDGET, ranking))
 
 
 def losses(tables: Tables) -> Drawing | None:
@@ -207,6 +215,7 @@ PLOTS = {
         "results on a task with a budget, such as chains-budget",
         has_steps=lambda entry: bool(BUDGET.of(entry.first)),
     ),
+    "sleep": Plot(sleep, "results on a task of documents, such as facts"),
     "losses": Plot(losses),
     "drift": Plot(drift, _REWRITING, every_setting=True, has_steps=_has_drift),
     "updates": Plot(updates, _REWRITING, every_setting=True),

@@ -1,7 +1,8 @@
 """What the language family's terms and metrics mean, for the site and for docs/glossary.md."""
 
 GLOSSARY = {
-    "keep": "The share of the tokens read so far that the cache may hold.",
+    "keep": "The share of the tokens read so far that the cache may hold. On a task of "
+    "documents it is a share of the full cache's bytes at 16 bits.",
     "accuracy": "The share of the test's replies that are graded right. A reply is zero-shot and "
     "greedy.",
     "val_accuracy": "The share of right replies to problems that are held out of training. It "
@@ -27,6 +28,14 @@ GLOSSARY = {
     "global_update_fraction": "How alike the updates of different positions are, from 0 to 1: the "
     "share of the value updates' energy that lies in their mean.",
     "learned_parameters": "The count of numbers in the tensors that the method has saved.",
+    "verbatim_accuracy": "On `facts`, the accuracy where a fact is asked in the sheet's words.",
+    "reworded_accuracy": "On `facts`, the accuracy where a fact is asked in other words.",
+    "match": "On a user's documents, the share of the answers that the greedy replies name.",
+    "sleep_seconds": "The mean CPU time in which a method compresses a document. That of the "
+    "repeat counts if the method needs it.",
+    "cache_bytes": "The mean length of a document's encoded cache.",
+    "cache_share": "That length over the size of the full cache at 16 bits, as a mean.",
+    "document_tokens": "The mean length of a test document.",
     "reference_tokens": "The mean length of a reference solution.",
     "test_too_long": "The number of test problems that were passed over for their length.",
     "train_too_long": "The number of training problems that were passed over for their length.",

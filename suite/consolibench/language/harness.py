@@ -23,6 +23,10 @@ from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.checks import is_batch_dependent
 from consolibench.language.data.corpus import Corpus
 from consolibench.language.data.formats import Problem
+from consolibench.language.documents import harness as documents
+from consolibench.language.documents.lm_eval_model import SleepingLM
+from consolibench.language.documents.plan import SleepSetup
+from consolibench.language.documents.sleeper import Sleeper
 from consolibench.language.model.backbone import Example
 from consolibench.language.model.hooks import Compressing
 from consolibench.language.model.passes import ExampleLosses, score
@@ -31,7 +35,12 @@ from consolibench.language.phases.phase_one import LengthFilter
 from consolibench.language.phases.phase_two import FittedMethod, fit_method
 from consolibench.language.plan import RunSetup
 from consolibench.language.replies import choices
-from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, GradedReply, answer
+from consolibench.language.replies.lm_eval_adapter import (
+    ConsolidatedLM,
+    GradedReply,
+    SharingLM,
+    answer,
+)
 from consolibench.records.cost import in_turn
 from consolibench.records.record import Scores
 from consolibench.records.store import DETAILS, HISTORY, TRACES
@@ -40,8 +49,10 @@ _REPLIES = "replies.jsonl"  # it quotes the data, so it must not be published
 
 
 @explain_full_gpu()
-def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
-    """Fit and score the method. Return the outcome of the job's one seed."""
+def run(setup: RunSetup | SleepSetup, learner: Learner) -> dict[int, Outcome]:
+    """Fit and score the method. Return the outcome of each seed of the job."""
+    if isinstance(setup, SleepSetup):
+        return documents.run(setup, learner)
     with progress.part(0, 0.55):
         model = fit_method(setup, learner)
     # Tasks with the same training set share the training and validation losses. If the method
@@ -85,13 +96,16 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
     return {setup.seed: Outcome(scores, test.artefacts, carried=carried)}
 
 
-def load(setup: RunSetup, learner: Learner) -> ConsolidatedLM:
+def load(setup: RunSetup | SleepSetup, learner: Learner) -> ConsolidatedLM:
     """Return the model that `run` scores, for use with other tasks of lm-eval."""
+    if isinstance(setup, SleepSetup):
+        (seed,) = setup.keys
+        return SleepingLM(Sleeper(setup, learner, seed), setup.material.protocol.batch)
     model = fit_method(setup, learner)
     # The method's calls seed the generators, which are the caller's here.
     functions = {k: generators_kept()(v) for k, v in vars(model.hook).items() if callable(v)}
     hook = replace(model.hook, **functions)
-    return ConsolidatedLM(model.backbone, hook, setup.protocol.batch)
+    return SharingLM(model.backbone, hook, setup.protocol.batch)
 
 
 def _compresses_by_rule(model: FittedMethod) -> bool:

@@ -1,4 +1,4 @@
-"""Builds the tasks of `bench check` and the tests: sixty sums, on a small random Llama."""
+"""Builds the tasks of `bench check` and the tests: sums and notes, on a small random Llama."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 
 def build(folder: Path) -> None:
-    """Write `sums.yaml` and `sums-budget.yaml`, with their problems and their backbone."""
+    """Write `sums.yaml`, `sums-budget.yaml` and `notes.yaml`, with their data and backbone."""
     _save_backbone(folder / "backbone")
     rows = (
         {"question": f"What is {a} + {b}?", "answer": f"Add.\n{a} + {b} = {a + b}\n#### {a + b}"}
@@ -23,6 +23,21 @@ def build(folder: Path) -> None:
             f"name: {name}\nfamily: language\ndata: {{problems: sums.jsonl}}\n"
             f"params: {{backbone: backbone{budget}}}\n"
         )
+    (folder / "notes.jsonl").write_text("\n".join(map(json.dumps, map(_note, range(4)))))
+    (folder / "notes.yaml").write_text(
+        "name: notes\nfamily: language\ndata: {documents: notes.jsonl}\n"
+        "params: {backbone: backbone, keep: 0.25}\nprotocols: {quick: {reply_tokens: 2}}\n"
+    )
+
+
+def _note(number: int) -> dict[str, object]:
+    """Return a short document of sums, with two questions on it."""
+    terms = range(number, 2 * number + 6)
+    return {
+        "context": "\n".join(f"{a} + {number} = {a + number}." for a in terms),
+        "questions": [f"{a} + {number}?" for a in terms[:2]],
+        "answers": [a + number for a in terms[:2]],
+    }
 
 
 def _save_backbone(folder: Path) -> None:

@@ -44,17 +44,22 @@ class Hub(Schema):
     splits: tuple[str, ...] = ("test",)
 
 
-class Published(Schema):
-    """One split of a published data set: where to find it, and how to recognise a faithful copy."""
+class Findable(Schema):
+    """A published data set: where to find it, and how to recognise a faithful copy."""
 
     name: Name
-    format: Literal["gsm8k", "math", "svamp", "gsm-hard", "theoremqa", "agieval", "openmath"]
-    split: Literal["train", "test"] = "test"
     files: tuple[str, ...] = ()  # the paths in a data folder at which to look for a copy
     hub: Hub | None = None
-    rows: PositiveInt | None = None
     fingerprint: str | None = None
     licence: str = ""
+
+
+class Published(Findable):
+    """One split of a published set of problems."""
+
+    format: Literal["gsm8k", "math", "svamp", "gsm-hard", "theoremqa", "agieval", "openmath"]
+    split: Literal["train", "test"] = "test"
+    rows: PositiveInt | None = None
 
 
 def _false_or_name(given: Any) -> Any:
@@ -114,17 +119,22 @@ class Training(Schema):
     lr: PositiveFloat = 1e-4  # of phase 1
 
 
-class LanguageProtocol(Protocol):
-    """One size of a language task."""
+class BackboneProtocol(Protocol):
+    """What the protocols of all language tasks say: how the backbone computes."""
+
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    device: str = AUTO  # what `--device auto` stands for
+
+
+class LanguageProtocol(BackboneProtocol):
+    """One size of a task of problems."""
 
     sizes: Sizes = Sizes()
     training: Training = Training()
     max_tokens: Tokens = 512  # of a question with its solution
     reply_tokens: Tokens = 192
     batch: PositiveInt = 16  # examples that are scored or answered together
-    dtype: Literal["float32", "bfloat16"] = "float32"
     curve_steps: PositiveInt = 8  # of a text, in curves and figures; few solutions have more lines
-    device: str = AUTO  # what `--device auto` stands for
 
 
 # All tasks have the same protocols, so that they can share phase 1 and each method's training.
@@ -178,11 +188,11 @@ _GENERATED_PROTOCOLS = {
 }
 
 
-def _deep_merge(defaults: Any, given: Any) -> Any:
+def deep_merge(defaults: Any, given: Any) -> Any:
     """Return `defaults` with what is `given` put in, at any depth of nested dicts."""
     if not (isinstance(defaults, dict) and isinstance(given, dict)):
         return given
-    return defaults | {key: _deep_merge(defaults.get(key), value) for key, value in given.items()}
+    return defaults | {key: deep_merge(defaults.get(key), value) for key, value in given.items()}
 
 
 Backbone = Annotated[
@@ -236,7 +246,7 @@ class LanguageTask(Task):
         defaults = {name: usual.model_dump() for name, usual in cls.usual_protocols.items()}
         if not isinstance(given, dict):
             return given
-        return _deep_merge(defaults, {name.lower(): protocol for name, protocol in given.items()})
+        return deep_merge(defaults, {name.lower(): protocol for name, protocol in given.items()})
 
     @property
     def has_budget(self) -> bool:
@@ -295,5 +305,7 @@ def choose_schema(content: Mapping[str, Any]) -> type[LanguageTask]:
     if keys & Published.model_fields.keys() - Own.model_fields.keys():
         return PublishedTask
     if not keys:
-        raise UsageError("A language task needs `data:`, and under it `problems: PATH`.")
+        raise UsageError(
+            "A language task needs `data:`, and under it `problems: PATH` or `documents: PATH`."
+        )
     return OwnTask

@@ -139,7 +139,7 @@ def _trial_runs(method: MethodSpec, workspace: Workspace) -> Iterator[Request]:
     for task, protocol in family.check_tasks(workspace).items():
         found = lookup.find_task(task)
         changes = {name: declared[name] for name in task_parameters(found) if declared.get(name)}
-        if not family.why_not_applicable(with_params(found, changes), declared):
+        if family.is_meant_for(with_params(found, changes), declared):
             sweep = {TASK_PREFIX + name: [value] for name, value in changes.items()}
             requests = build_requests([method], [task], protocol=protocol, seed=0, sweep=sweep)
             for request in with_ablations(requests) if lookup.ablation_beside(method) else requests:

@@ -61,7 +61,8 @@ def _compare(reproduced: Entry, submitted: Entry | None, mismatches: list[str]) 
     if [r.seed for r in submitted.records] != [r.seed for r in reproduced.records]:
         mismatches.append("its records are not of the protocol's seeds")
     for column in ranking.columns:
-        mismatches += _mismatches(reproduced, submitted, column)
+        if column.metric in reproduced.first.without_times().metrics:  # machines differ in speed
+            mismatches += _mismatches(reproduced, submitted, column)
     pairs = _differing(reproduced, submitted, score)
     seeds = [(a.seed, a.metrics[metric], b.metrics[metric]) for a, b in pairs]
     seeds.sort(key=lambda seed: -abs(seed[1] - seed[2]))

@@ -64,7 +64,7 @@ def first_task(folder: Path) -> str:
     method = lookup.read_method_file(str(folder))
     family, declared = load_family(method.family), declarations(method, method.defaults)
     tasks = map(lookup.bundled_task, family.submission_tasks)
-    return next(task.name for task in tasks if not family.why_not_applicable(task, declared))
+    return next(task.name for task in tasks if family.is_meant_for(task, declared))
 
 
 def _author() -> str:

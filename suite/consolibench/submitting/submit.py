@@ -29,7 +29,7 @@ def submission_requests(
     method, family = submission.method, load_family(submission.method.family)
     declared = declarations(method, method.defaults)
     usual = map(lookup.bundled_task, family.submission_tasks)
-    tasks = tasks or [task.name for task in usual if not family.why_not_applicable(task, declared)]
+    tasks = tasks or [task.name for task in usual if family.is_meant_for(task, declared)]
     return with_ablations(build_requests([method.path], tasks, protocol=protocol))
 
 

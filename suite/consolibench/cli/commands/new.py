@@ -22,7 +22,7 @@ def new(
     ],
     hook: Annotated[
         str | None,
-        Option("--hook", metavar="H", help="For language: compress, to fit a cache into a budget."),
+        Option("--hook", metavar="H", help="For language: compress (by steps) or sleep."),
     ] = None,
 ) -> None:
     """Start a submission: a small method that works, and its card."""

@@ -7,7 +7,7 @@ products, and nothing is padded. Each text attends only to its own cache.
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -27,6 +27,7 @@ class Step(NamedTuple):
     values: Tensor
     queries: Tensor  # (batch, query heads, n, size), scaled
     attention: Tensor  # (batch, slots + n): received, summed over heads and queries
+    share: Tensor  # (batch, query heads, n): of each query's attention, what went to the held slots
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,25 @@ class Held:
 
     keys: Tensor  # (layers, batch, heads, slots, size)
     values: Tensor
+    # (layers, batch, heads, slots): added to each slot's logit. It is −∞ for an empty slot.
+    bias: Tensor | None = None
+    is_shared: bool = False  # whether it is a batch of one, which any number of texts attend to
 
     @cached_property
-    def layers(self) -> list[tuple[Tensor, Tensor]]:
-        """Each layer's keys and values. Indexing would make a whole gradient for each."""
-        return list(zip(self.keys.unbind(), self.values.unbind(), strict=True))
+    def layers(self) -> list[tuple[Tensor, Tensor, Tensor | None]]:
+        """Each layer's keys, values and bias, up to the last slot that one of its heads fills.
+
+        Indexing would make a whole gradient for each.
+        """
+        pairs = zip(self.keys.unbind(), self.values.unbind(), strict=True)
+        if self.bias is None:
+            return [(keys, values, None) for keys, values in pairs]
+        is_filled = self.bias.isfinite().flatten(1, 2).any(1)
+        ends = (is_filled.flip(1).cumsum(1) > 0).sum(1).tolist()
+        return [
+            (keys[:, :, :end], values[:, :, :end], bias[:, :, None, :end])
+            for (keys, values), bias, end in zip(pairs, self.bias.unbind(), ends, strict=True)
+        ]
 
 
 @dataclass
@@ -70,7 +85,15 @@ class KVCache:
     @property
     def shape(self) -> Hashable:
         """What caches must have in common to be joined."""
+        if self.held and self.held.is_shared:
+            return self.read, self.start, "shared", id(self.held)
         return self.read, self.start, self.held and self.held.keys.shape[3]
+
+    def fork(self, index: int) -> Self:
+        """Return a copy of one text's cache, for the text `index` to go on from by itself."""
+        (text,) = self.texts
+        copy = replace(text, index=index, tokens=[*text.tokens])
+        return replace(self, texts=[copy], step=dict(self.step))
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Append n tokens to a layer, and return their attention's output.
@@ -85,18 +108,22 @@ class KVCache:
         query, own = query.reshape(batch, key.shape[1], -1, size), key.shape[2]
         scores = query @ key.mT
         if n > 1:
-            future = torch.ones(n, own, dtype=torch.bool, device=key.device).triu(own - n + 1)
-            scores = scores.masked_fill(future.repeat(heads // key.shape[1], 1), -torch.inf)
+            future = torch.ones(n, n, dtype=torch.bool, device=key.device).triu(1)
+            scores[..., -n:].masked_fill_(future.repeat(heads // key.shape[1], 1), -torch.inf)
         if self.held:
-            scores = torch.cat([query @ self.held.layers[layer][0].mT, scores], 3)
+            held_keys, held_values, bias = self.held.layers[layer]
+            of_held = query @ held_keys.mT
+            scores = torch.cat([of_held if bias is None else of_held.add_(bias), scores], 3)
         weights = scores.softmax(-1, dtype=torch.float32)
+        share = weights.detach()[..., :-own].sum(3).view(batch, heads, n)
         attention, weights = weights.detach().sum((1, 2)), weights.to(value.dtype)
         if before:
             attention[:, :-n] += before.attention
-        self.step[layer] = Step(key, value, queries, attention)
+            share = torch.cat([before.share, share], 2)
+        self.step[layer] = Step(key, value, queries, attention, share)
         output = weights[..., -own:] @ value
         if self.held:
-            output = output + weights[..., :-own] @ self.held.layers[layer][1]
+            output = output + weights[..., :-own] @ held_values
         return output.view(batch, heads, n, -1)
 
     def of_step(self, name: str) -> Tensor:
@@ -133,11 +160,15 @@ class KVCache:
             ]
             return torch.cat(chosen, axis) if len(chosen) > 1 else chosen[0]
 
-        held = [(cache.held.keys, cache.held.values) for cache in caches if cache.held]
+        held = first.held
+        if held and not held.is_shared:
+            pairs = [(cache.held.keys, cache.held.values) for cache in caches if cache.held]
+            keys, values = map(partial(joined, axis=1), *pairs)
+            held = Held(keys, values)
         return cls(
             [cache.texts[row] for cache, rows in parts for row in rows],
             first.start,
-            Held(*map(partial(joined, axis=1), *held)) if held else None,
+            held,
             {layer: Step(*map(joined, *(c.step[layer] for c in caches))) for layer in first.step},
             tuple(map(joined, *(cache.beside_slots for cache in caches))),
         )

@@ -17,7 +17,7 @@ _TOLERANCE = 0.05  # of a layer's keys' norm. Rounding to bfloat16 is ten times 
 
 def rotated(keys: Tensor, angles: Tensor, pairing: Pairing) -> Tensor:
     """Turn a pair of channels of `keys` (…, size) by each angle, and leave any further channels."""
-    pairs, cos, sin = len(angles), angles.cos(), angles.sin()
+    pairs, cos, sin = angles.shape[-1], angles.cos(), angles.sin()
     turning, rest = keys[..., : 2 * pairs], keys[..., 2 * pairs :]
     if pairing == "halves":
         x, y = turning[..., :pairs], turning[..., pairs:]

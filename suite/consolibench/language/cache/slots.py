@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,14 +25,20 @@ class Slots:
         keys: (batch, layers, heads, slots, size), after the rotary embedding.
         values: (batch, layers, heads, slots, size).
         positions: (batch, layers, heads, slots) in int64: the place in the text that each slot
-            stands for. The backbone does not read it.
+            stands for. The backbone does not read it. On a task of documents, −1 marks a slot as
+            empty, so that heads may hold different numbers.
         carry: (batch, layers, heads, slots, 2): any two numbers for each slot. By default, zeros.
+        bias: On a task of documents, (batch, layers, heads, slots): added to each slot's logit.
+        bits: On a task of documents, the depth at which keys and values are stored: 1 to 8, 16 or
+            32, or one of those for each of (layers, heads). By default, the cache's `bits`.
     """
 
     keys: Tensor
     values: Tensor
     positions: Tensor
     carry: Tensor | None = None
+    bias: Tensor | None = None
+    bits: int | Tensor | None = None
 
 
 @portable
@@ -71,10 +78,7 @@ class Cache:
 
         It is the mean over the query heads that share a head.
         """
-        n, slots = self.tokens.shape[1], self.keys.shape[3]
-        logits = torch.unflatten(self.queries.flatten(3, 4) @ self.keys.mT, 3, (-1, n))
-        future = torch.ones(n, slots, dtype=torch.bool, device=logits.device).triu(slots - n + 1)
-        return logits.masked_fill(future, -torch.inf).softmax(-1).mean(3)
+        return attention_paid(self.queries, self.keys)
 
     def top(self, scores: Tensor, slots: int, carry: Tensor | None = None) -> Slots:
         """Evict all but the slots with the highest scores. Of two that tie, the later one stays.
@@ -98,12 +102,13 @@ class Cache:
         taken = (x.flatten(0, 3).index_select(0, rows) for x in held)
         return Slots(*(torch.unflatten(x, 0, kept.shape) for x in taken))
 
-    def moved(self, keys: Tensor, distance: int) -> Tensor:
+    def moved(self, keys: Tensor, distance: int | Tensor) -> Tensor:
         """Rotate keys to what they would be at a later position, as the backbone does.
 
         Args:
             keys: (…, size).
             distance: By how many positions. With `-cache.start`, the step begins at position 0.
+                A tensor (…, 1) gives each key a distance of its own.
 
         Returns:
             The keys, unchanged if the backbone has no rotary embedding.
@@ -122,40 +127,69 @@ class Cache:
 Compress = Callable[[Cache, int], Slots]
 
 
+def attention_paid(queries: Tensor, keys: Tensor) -> Tensor:
+    """Return the attention (…, n, slots) of the last n slots' tokens, as a mean over each group.
+
+    `queries` are (…, group, n, size), and `keys` (…, slots, size).
+    """
+    n, slots = queries.shape[-2], keys.shape[-2]
+    logits = torch.unflatten(queries.flatten(-3, -2) @ keys.mT, -2, (-1, n))
+    future = torch.ones(n, slots, dtype=torch.bool, device=logits.device).triu(slots - n + 1)
+    return logits.masked_fill(future, -torch.inf).softmax(-1).mean(-3)
+
+
 def checked_slots(kept: object, cache: Tensor, read: int, limit: int) -> Slots:
-    """Return the result of `compress` as it is stored, or raise a `MethodError` with its fault.
+    """Return what `compress` made of a step, as it is stored, or raise a `MethodError`.
 
     `cache` is the keys before it, after `read` tokens. `limit` is the most slots for a head.
     """
+    kept = well_formed(kept, cache, range(read), limit)
+    if kept.bias is not None or kept.bits is not None:
+        raise MethodError(
+            "the Slots have a bias or bits, which only a task of documents stores; declare "
+            'needs = "document"'
+        )
+    if (count := kept.keys.shape[3]) > limit:
+        raise MethodError(
+            f"compress kept {count} slots after {read} tokens, and the budget is {limit}; return "
+            "at most `slots`"
+        )
+    return kept
+
+
+def well_formed(kept: object, cache: Tensor, places: range, limit: int) -> Slots:
+    """Return the result of `compress` on the cache's device, if its shapes and numbers are right.
+
+    `cache` is the keys before it, and `places` are the positions that a slot may have. `limit` is
+    the number of slots that an error names if the keys do not tell.
+    """
     if not isinstance(kept, Slots):
         raise MethodError(f"compress should return Slots, not {type(kept).__name__}")
-    given = {k: v for k, v in vars(kept).items() if not (k == "carry" and v is None)}
+    given: dict[str, Any] = {"keys": kept.keys, "values": kept.values, "positions": kept.positions}
+    given |= {k: v for k, v in {"carry": kept.carry, "bias": kept.bias}.items() if v is not None}
     for name, tensor in given.items():
         if not isinstance(tensor, Tensor):
             raise MethodError(f"the Slots' {name} should be a tensor, not {type(tensor).__name__}")
     *heads, _, size = cache.shape
     count = kept.keys.shape[3] if kept.keys.ndim == 5 else limit
-    last_axis = {"keys": [size], "values": [size], "positions": [], "carry": [CARRIED]}
+    last_axis = {"keys": [size], "values": [size], "carry": [CARRIED]}
     for name, tensor in given.items():
-        if tensor.shape != (shape := (*heads, count, *last_axis[name])):
+        if tensor.shape != (shape := (*heads, count, *last_axis.get(name, []))):
             raise MethodError(
                 f"the Slots' {name} have the shape {tuple(tensor.shape)}, and should have {shape}, "
                 "which starts with (batch, layers, heads, slots)"
             )
-    if count > limit:
-        raise MethodError(
-            f"compress kept {count} slots after {read} tokens, and the budget is {limit}; return "
-            "at most `slots`"
-        )
-    device, positions = cache.device, kept.positions
-    if positions.dtype != torch.int64 or ((positions < 0) | (positions >= read)).any():
-        raise MethodError(f"the Slots' positions should be int64, from 0 to {read - 1}")
+    device, positions, first, last = cache.device, kept.positions, places[0], places[-1]
+    if positions.dtype != torch.int64 or ((positions < first) | (positions > last)).any():
+        raise MethodError(f"the Slots' positions should be int64, from {first} to {last}")
     carry = torch.zeros(*positions.shape, CARRIED) if kept.carry is None else kept.carry
     stored = {
         "keys": kept.keys.to(cache),
         "values": kept.values.to(cache),
         "carry": carry.to(device, torch.float32),
     }
+    if kept.bias is not None:
+        stored["bias"] = kept.bias.to(cache)
     for name, tensor in stored.items():
         if not is_finite(tensor):
             raise MethodError(f"the Slots' {name} hold NaN or infinity")

@@ -9,6 +9,7 @@ from typing import Any
 from consolibench.core.errors import UsageError, one_line
 
 MAX_BYTES = 4 << 30
+MAX_CHARACTERS = 1_000_000  # of a field
 
 # Numbers stay as the text that was typed, and a line break inside a string is accepted.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
@@ -37,6 +38,18 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             raise UsageError(f"Line {line} of {path} nests too deeply to be read.") from error
         yield line, row
         line += text.count("\n", start, position)
+
+
+def checked_text(value: object, role: str, where: str) -> str:
+    """Return a field as text with plain line ends. Errors name its `role` and `where` it is."""
+    if not isinstance(value, str | bool):
+        raise UsageError(f"{where} has neither text nor a number as its {role}; write it as text.")
+    text = str(value).replace("\r\n", "\n")
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(f"{where} has a {role} beyond the limit of {MAX_CHARACTERS:,} characters.")
+    if text != text.encode(errors="replace").decode():
+        raise UsageError(f"{where} has half of a surrogate pair in its {role}; remove it.")
+    return text
 
 
 def _text(path: Path) -> str:

@@ -18,12 +18,10 @@ from consolibench.family.splits import hold_out, tested_split, training_rows
 from consolibench.language.answers import Kind, as_number, final_answer, is_right
 from consolibench.language.data import contexts
 from consolibench.language.data.formats import Problem, Row, decimal
-from consolibench.language.data.json_rows import read_rows
+from consolibench.language.data.json_rows import checked_text, read_rows
 from consolibench.language.task import MIN_TRAINING, Own
 
 log = logging.getLogger(__name__)
-
-MAX_CHARACTERS = 1_000_000
 
 _READER_REVISION = 4  # raise this when the same files would be read differently
 # For each role, the fields that are put below each other, and for each field its usual names.
@@ -239,11 +237,4 @@ def _text(row: Row, names: set[str], role: str, where: str) -> str:
     value = row[keys[0]] if keys else ""
     if role == "question" and isinstance(value, list) and all(isinstance(v, str) for v in value):
         value = "\n".join(f"({chr(65 + n) if n < 26 else n + 1}) {v}" for n, v in enumerate(value))
-    if not isinstance(value, str | bool):
-        raise UsageError(f"{where} has neither text nor a number as its {role}; write it as text.")
-    text = str(value).replace("\r\n", "\n").strip()
-    if len(text) > MAX_CHARACTERS:
-        raise UsageError(f"{where} has a {role} beyond the limit of {MAX_CHARACTERS:,} characters.")
-    if text != text.encode(errors="replace").decode():
-        raise UsageError(f"{where} has half of a surrogate pair in its {role}; remove it.")
-    return text
+    return checked_text(value, role, where).strip()

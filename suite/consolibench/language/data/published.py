@@ -4,18 +4,22 @@ import json
 import logging
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.workspace import Workspace
 from consolibench.family.data import fetch, stamp
 from consolibench.language.data.formats import FORMATS, Problem, Row
 from consolibench.language.data.json_rows import read_rows
-from consolibench.language.task import Hub, Published
+from consolibench.language.task import Findable, Hub, Published
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _SUBJECTS = (
     *("algebra", "counting_and_probability", "geometry", "intermediate_algebra"),
@@ -57,21 +61,37 @@ def find(data: Published, workspace: Workspace) -> tuple[str, Callable[[], list[
     A copy in one of the data folders is preferred to a download.
     """
     key = data.model_dump(include={"format", "split", "hub"})
-    for folder, name in product(workspace.existing_data_dirs(), data.files):
-        if (copy := folder / name).exists():
-            # Unpacked, MATH has a file for each problem.
-            files = sorted(copy.glob(f"{data.split}/*/[!.]*.json")) if copy.is_dir() else [copy]
-            return str(copy), partial(_read_copy, data, copy, files), [key, stamp(files)]
-    place = f"{data.hub.path} on the Hugging Face hub" if data.hub else "nowhere"
-    return place, partial(_download, data, workspace), key
+    if copy := local_copy(data, workspace):
+        # Unpacked, MATH has a file for each problem.
+        files = sorted(copy.glob(f"{data.split}/*/[!.]*.json")) if copy.is_dir() else [copy]
+        return str(copy), partial(_read_copy, data, copy, files), [key, stamp(files)]
+    return remote_place(data), partial(download, data, workspace, partial(_problems, data)), key
 
 
-def _read_copy(data: Published, copy: Path, files: list[Path]) -> list[Problem]:
-    """Return the problems in a tar archive, or else in the JSON `files` of the copy."""
+def local_copy(data: Findable, workspace: Workspace) -> Path | None:
+    """Return the first copy of a published set in the data folders, if there is one."""
+    paths = (folder / name for folder, name in product(workspace.existing_data_dirs(), data.files))
+    return next((path for path in paths if path.exists()), None)
+
+
+def remote_place(data: Findable) -> str:
+    """Say where a published set would be downloaded from."""
+    return f"{data.hub.path} on the Hugging Face hub" if data.hub else "nowhere"
+
+
+def download(data: Findable, workspace: Workspace, convert: Callable[[Iterable[Row]], T]) -> T:
+    """Convert the rows on the hub, or raise an error that says how to supply them by hand."""
+    wanted = data.files[0] if data.files else "it"
+    folder = workspace.data_dirs[0] if workspace.data_dirs else "a folder, and pass --data-dir"
+    origin, by_hand = data.hub.path if data.hub else None, f"put {wanted} in {folder}"
+    return fetch(data.name, origin, lambda: convert(_hub_rows(data.hub)), by_hand)
+
+
+@contextmanager
+def explain_damaged_copy(data: Findable, copy: Path) -> Iterator[None]:
+    """Turn any error in reading a copy into a `UsageError` that names it."""
     try:
-        if ".tar" in copy.suffixes:
-            return _problems(data, _archive_rows(copy, data.split))
-        return _problems(data, (row for file in files for _, row in read_rows(file)))
+        yield
     except UsageError:
         raise
     except Exception as error:  # a row may hold anything in place of any field
@@ -82,12 +102,12 @@ def _read_copy(data: Published, copy: Path, files: list[Path]) -> list[Problem]:
         ) from error
 
 
-def _download(data: Published, workspace: Workspace) -> list[Problem]:
-    """Return the problems on the hub, or raise an error that says how to supply them by hand."""
-    wanted = data.files[0] if data.files else "it"
-    folder = workspace.data_dirs[0] if workspace.data_dirs else "a folder, and pass --data-dir"
-    origin, by_hand = data.hub.path if data.hub else None, f"put {wanted} in {folder}"
-    return fetch(data.name, origin, lambda: _problems(data, _hub_rows(data.hub)), by_hand)
+def _read_copy(data: Published, copy: Path, files: list[Path]) -> list[Problem]:
+    """Return the problems in a tar archive, or else in the JSON `files` of the copy."""
+    with explain_damaged_copy(data, copy):
+        if ".tar" in copy.suffixes:
+            return _problems(data, _archive_rows(copy, data.split))
+        return _problems(data, (row for file in files for _, row in read_rows(file)))
 
 
 def _problems(data: Published, rows: Iterable[Row]) -> list[Problem]:

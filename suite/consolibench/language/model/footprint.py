@@ -2,7 +2,7 @@
 
 from consolibench.core.devices import is_cuda
 from consolibench.family.pretrained import PretrainedModel
-from consolibench.language.task import LanguageProtocol
+from consolibench.language.task import BackboneProtocol
 
 GIB = 1 << 30
 
@@ -15,25 +15,26 @@ _WORKING_ON_A_GPU = 11 * GIB, 8e9  # estimated for the `paper` protocol
 _WORKING_ON_A_CPU = 3.25 * GIB, 135e6  # from the peaks of the published runs on `math`
 
 
-def least_memory(model: PretrainedModel, protocol: LanguageProtocol, *, trains_it: bool) -> int:
+def least_memory(model: PretrainedModel, protocol: BackboneProtocol, *, trains_it: bool) -> int:
     """Return what the protocol's device must have free, with the backbone trained or frozen."""
-    weights = _weights(model, protocol) * (_TRAINING_COPIES if trains_it else 1)
+    weights = weight_bytes(model, protocol) * (_TRAINING_COPIES if trains_it else 1)
     if is_cuda(protocol.device):
         return weights + _CUDA_CONTEXT + _scaled(*_WORKING_ON_A_GPU, model)
     return weights + _PROCESS
 
 
 def peak_ram(
-    model: PretrainedModel, protocol: LanguageProtocol, *, trains_it: bool, learns: bool
+    model: PretrainedModel, protocol: BackboneProtocol, *, trains_it: bool, learns: bool
 ) -> int:
     """Return the RAM that is expected at the peak. A job that `learns` anything keeps graphs."""
     if is_cuda(protocol.device):
-        return _weights(model, protocol) + _PROCESS  # they pass through RAM as they are loaded
+        return weight_bytes(model, protocol) + _PROCESS  # they pass through RAM as they are loaded
     graphs = _scaled(*_WORKING_ON_A_CPU, model) if learns else 0
     return least_memory(model, protocol, trains_it=trains_it) + graphs
 
 
-def _weights(model: PretrainedModel, protocol: LanguageProtocol) -> int:
+def weight_bytes(model: PretrainedModel, protocol: BackboneProtocol) -> int:
+    """Return what one copy of the backbone takes."""
     return model.parameters * _BYTES[protocol.dtype]
 
 

@@ -129,7 +129,16 @@ class Compressing:
         cache.beside_slots = kept.positions, kept.carry
 
 
-Hook = Rewriting | Compressing
+class Keeping:
+    """Leaves the cache as it is. Texts that follow a compressed document are read with it."""
+
+    longest_step: ClassVar[int] = 256  # tokens that are read at once, whatever their lines
+
+    def end_step(self, cache: KVCache, drifts: Sequence[CacheDrift] = ()) -> None:
+        """Do nothing."""
+
+
+Hook = Rewriting | Compressing | Keeping
 
 
 def _updated(keys: Tensor, values: Tensor, update: Update) -> tuple[Tensor, Tensor]:

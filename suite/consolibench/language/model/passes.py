@@ -21,7 +21,7 @@ from consolibench.language.cache.kv_cache import KVCache, Text, advance, regroup
 from consolibench.language.cache.products import fast_products
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.model.backbone import Backbone, Example
-from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Rewriting
+from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Keeping, Rewriting
 
 _PADDED_ON_A_CPU = 5_000_000  # parameters; with a larger model, padding costs more than it saves
 
@@ -54,18 +54,21 @@ def run_pass(
     examples: Sequence[Example],
     hook: Hook | Rewrite | None,
     drifts: Sequence[CacheDrift] = (),
+    starts: Sequence[KVCache] = (),
 ) -> Iterator[TokenLosses]:
     """Yield the losses of the first step of all examples, then of the second, and so on.
 
     A step is scored before the hook can see it. `drifts` record the rewrites of the first examples,
-    one each. With no hook, each text is read in one pass.
+    one each. `starts` has for each text a cache that holds its first steps already, if any does.
+    With no hook, each text is read in one pass.
     """
     if not hook:
         yield from _plain_pass(backbone, examples)
         return
-    hook, tokens = _as_hook(hook), [example.tokens.tolist() for example in examples]
-    caches = [KVCache([Text(index)]) for index in range(len(examples))]
-    by_text = (backbone.steps(text[:-1], hook.longest_step) for text in tokens)
+    hook, tokens = as_hook(hook), [example.tokens.tolist() for example in examples]
+    caches = _first_caches(len(examples), starts)
+    unread = (text[cache.read : -1] for text, cache in zip(tokens, caches, strict=True))
+    by_text = [steps_of(text, backbone, hook) for text in unread]
     for steps in zip_longest(*by_text):
         chunks = {index: step for index, step in enumerate(steps) if step}
         caches = _regroup(caches, dict.fromkeys(chunks), len(examples))
@@ -74,7 +77,7 @@ def run_pass(
         # No gradient comes back to a rewrite before a step that is all prompt.
         with nullcontext() if is_scored or isinstance(hook, Compressing) else torch.no_grad():
             for cache in caches:
-                if cache.read:
+                if cache.step:
                     hook.end_step(cache, drifts)
         caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(examples))
         # For each token of the pass, its text and the position of the token that it predicts.
@@ -98,6 +101,7 @@ def score(
     batch: int,
     drifts: Sequence[CacheDrift] = (),
     options: Sequence[int] = (),
+    starts: Sequence[KVCache] = (),
 ) -> ExampleLosses:
     """Return the loss of each example, reading `batch` of them at a time with `run_pass`.
 
@@ -107,7 +111,7 @@ def score(
     first_logits: dict[int, Tensor] = {}
     for first in range(0, len(examples), batch):
         part = slice(first, first + batch)
-        for step in run_pass(backbone, examples[part], hook, drifts[part]):
+        for step in run_pass(backbone, examples[part], hook, drifts[part], starts[part]):
             example = first + step.example.cpu()
             nats.index_add_(0, example, step.loss.cpu().double())
             misses.index_add_(0, example, (~step.is_greedy).cpu().double())
@@ -121,17 +125,41 @@ def score(
     return ExampleLosses(nats, tokens, misses == 0, torch.stack(logits) if logits else None)
 
 
-@torch.no_grad()
 def generate(
     backbone: Backbone,
     prompts: Sequence[Sequence[int]],
     hook: Hook | Rewrite,
     limit: int,
     until: Sequence[str] = (),
+    starts: Sequence[KVCache] = (),
 ) -> list[str]:
     """Return a greedy reply of at most `limit` tokens to each prompt, cut before any of `until`."""
-    hook, caches = _as_hook(hook), [KVCache([Text(index)]) for index in range(len(prompts))]
-    unread = [deque(backbone.steps(prompt, hook.longest_step)) for prompt in prompts]
+    written = continue_texts(backbone, prompts, hook, limit, until, starts)
+    replies = [str(backbone.tokenizer.decode(text, skip_special_tokens=True)) for text in written]
+    for stop in until:
+        replies = [reply.partition(stop)[0] for reply in replies]
+    return replies
+
+
+@torch.no_grad()
+def continue_texts(
+    backbone: Backbone,
+    prompts: Sequence[Sequence[int]],
+    hook: Hook | Rewrite,
+    limit: int,
+    until: Sequence[str] = (),
+    starts: Sequence[KVCache] = (),
+    temperature: float = 0,
+) -> list[list[int]]:
+    """Return the tokens that follow each prompt, up to `limit`, an end token or any of `until`.
+
+    `starts` is as for `run_pass`. At a `temperature` of 0 the likeliest token is taken.
+    """
+    hook, caches = as_hook(hook), _first_caches(len(prompts), starts)
+    unread = [
+        deque(steps_of(prompt[cache.read :], backbone, hook))
+        for prompt, cache in zip(prompts, caches, strict=True)
+    ]
     written: list[list[int]] = [[] for _ in prompts]
     # Decoding a whole reply is slow, so that is done only after a token that may end a stop.
     last_characters = {stop[-1] for stop in until} | {"\N{REPLACEMENT CHARACTER}"}
@@ -146,7 +174,7 @@ def generate(
     while chunks := {index: steps.popleft() for index, steps in enumerate(unread) if steps}:
         caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(prompts))
         last = torch.tensor([len(chunks[text.index]) for text in _texts(caches)]).cumsum(0) - 1
-        tokens = iter(advance(backbone.model, caches, chunks, last).argmax(-1).tolist())
+        tokens = iter(_next_tokens(advance(backbone.model, caches, chunks, last), temperature))
         ends_step = {}
         for cache in caches:
             is_full = cache.read - cache.start == hook.longest_step
@@ -161,15 +189,32 @@ def generate(
         for cache in caches:
             if ends_step[cache.texts[0].index]:
                 hook.end_step(cache)
-
-    replies = [str(backbone.tokenizer.decode(text, skip_special_tokens=True)) for text in written]
-    for stop in until:
-        replies = [reply.partition(stop)[0] for reply in replies]
-    return replies
+    return written
 
 
-def _as_hook(hook: Hook | Rewrite) -> Hook:
-    return hook if isinstance(hook, Rewriting | Compressing) else Rewriting(hook)
+def steps_of(tokens: Sequence[int], backbone: Backbone, hook: Hook) -> Iterator[list[int]]:
+    """Yield the tokens in the steps that the hook is called after."""
+    if isinstance(hook, Keeping):
+        size = hook.longest_step
+        return (list(tokens[first : first + size]) for first in range(0, len(tokens), size))
+    return backbone.steps(tokens, hook.longest_step)
+
+
+def _first_caches(texts: int, starts: Sequence[KVCache]) -> list[KVCache]:
+    """Return a cache of its own for each text: a copy of its start, or else an empty one."""
+    starts = starts or [KVCache([Text(0)])] * texts
+    return [start.fork(index) for index, start in enumerate(starts)]
+
+
+def _next_tokens(logits: Tensor, temperature: float) -> list[int]:
+    if not temperature:
+        return logits.argmax(-1).tolist()
+    return (logits / temperature).softmax(-1).multinomial(1)[:, 0].tolist()
+
+
+def as_hook(hook: Hook | Rewrite) -> Hook:
+    """Return the hook, or for a bare `rewrite` the one that calls it."""
+    return hook if isinstance(hook, Hook) else Rewriting(hook)
 
 
 def _regroup(caches: list[KVCache], kinds: Mapping[int, Hashable], texts: int) -> list[KVCache]:

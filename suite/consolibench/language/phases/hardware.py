@@ -12,17 +12,22 @@ from consolibench.language.plan import RunSetup
 
 
 def jobs_that_fit(setup: RunSetup) -> int:
-    """Return how many such jobs can run at once, or raise a `UsageError` if none can.
-
-    A GPU runs one at a time.
-    """
-    on_gpu = is_cuda(setup.protocol.device)
+    """Return how many such jobs can run at once, or raise a `UsageError` if none can."""
     need = partial(least_memory, setup.pretrained, setup.protocol)
     job = need(trains_it=setup.control and bool(setup.since or not setup.fit.exists()))
     needed = job if setup.phase_one.exists() else need(trains_it=True)
-    if needed > (free := _free_bytes(setup.protocol.device)):
+    return how_many_fit(setup.pretrained.name, setup.protocol.device, job, needed)
+
+
+def how_many_fit(model: str, device: str, job: int, needed: int) -> int:
+    """Return how many jobs of so many bytes fit, if the most that is `needed` at once does.
+
+    A GPU runs one at a time.
+    """
+    on_gpu = is_cuda(device)
+    if needed > (free := _free_bytes(device)):
         raise UsageError(
-            f"{setup.pretrained.name} needs about {needed / GIB:.0f} GiB of "
+            f"{model} needs about {needed / GIB:.0f} GiB of "
             f"{'GPU ' if on_gpu else ''}memory, and {free / GIB:.1f} are free; use a larger "
             "machine, or a smaller model with --set task.backbone=NAME."
         )

@@ -23,7 +23,7 @@ def check_lengths(
         UsageError: None of those protocols has enough problems within its limit.
     """
     try:
-        tokeniser = _find_tokeniser(task.params.backbone, workspace)
+        tokeniser = find_tokeniser(task.params.backbone, workspace)
     except UsageError as error:  # the data may be prepared before the backbone is at hand
         return {"too long": f"not counted. {error}"}
     own = corpora if task.params.train == "own" else {"test": corpora["test"]}
@@ -45,7 +45,8 @@ def check_lengths(
     return facts
 
 
-def _find_tokeniser(reference: str, workspace: Workspace) -> Tokeniser:
+def find_tokeniser(reference: str, workspace: Workspace) -> Tokeniser:
+    """Return the tokenizer of a backbone, without fetching its weights."""
     model = find_backbone(reference, workspace)
     with explain_failed_download(model.name, "backbone", "it needs a tokenizer"):
         return Tokeniser(model.name, model.revision if model.is_on_the_hub else None)

@@ -9,19 +9,17 @@ from pathlib import Path
 
 import torch
 from pydantic import BaseModel
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from consolibench.core import progress
 from consolibench.core.devices import note_device
-from consolibench.core.errors import UsageError, one_line
+from consolibench.core.errors import UsageError
 from consolibench.core.hashing import derive_seed
-from consolibench.language.cache.rewrites import Layout, Prefix
+from consolibench.language.cache.rewrites import Layout
 from consolibench.language.data.corpus import Corpus
 from consolibench.language.data.formats import Problem
-from consolibench.language.model.backbone import Backbone, Example, Examples, Tokeniser
-from consolibench.language.model.backbone_info import unsupported_backbone
-from consolibench.language.model.passes import score
+from consolibench.language.model.backbone import Example, Examples, Tokeniser
+from consolibench.language.phases.checked_backbone import load_checked, save_backbone
 from consolibench.language.phases.hardware import explain_full_gpu
 from consolibench.language.plan import BACKBONE, PhaseOneSetup
 from consolibench.language.task import MIN_TRAINING, LanguageProtocol
@@ -29,8 +27,6 @@ from consolibench.language.training.lesson import Lesson
 
 _FACTS = "facts.json"
 _VALIDATION = "validation.json"
-_SAMPLE_PROBLEM = Problem("What is 2 + 3?", "We add them.\n2 + 3 = 5\n#### 5", "5", "number")
-_TOLERANCE = {"float32": 1e-3, "bfloat16": 0.1}
 
 _Pair = tuple[Problem | None, Example]
 
@@ -83,16 +79,8 @@ class PhaseOne:
 @explain_full_gpu()
 def build(setup: PhaseOneSetup, folder: Path) -> None:
     """Fine-tune the backbone for one epoch, and save it in `folder` with the examples."""
-    name, protocol = setup.pretrained.name, setup.protocol
-    try:
-        backbone = Backbone(setup.pretrained.folder, protocol.dtype, protocol.device)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise UsageError(
-            f"{name} does not load ({one_line(error)}); it needs safetensors weights "
-            "and a tokenizer."
-        ) from error
-    with progress.part(0, 0):
-        layout = _check_backbone(backbone, name, _TOLERANCE[protocol.dtype])
+    protocol = setup.protocol
+    backbone, layout = load_checked(setup.pretrained, protocol)
     parts, too_long = split_training(setup.train, backbone, protocol)
     for part, pairs in parts.items():
         examples = Examples.of([example for _, example in pairs])
@@ -108,36 +96,11 @@ def build(setup: PhaseOneSetup, folder: Path) -> None:
     torch.manual_seed(derive_seed(0, "phase 1"))
     with progress.history() as rows:
         lesson.train(backbone.model.parameters(), lr=protocol.training.lr)
-    backbone.model.save_pretrained(folder / BACKBONE)
-    backbone.tokenizer.save_pretrained(folder / BACKBONE)
-    for path in (folder / BACKBONE, *(folder / BACKBONE).iterdir()):
-        path.chmod(0o755 if path.is_dir() else 0o644)  # a container reads them as another user
+    save_backbone(backbone, folder / BACKBONE)
     facts = Facts(layout=layout, too_long=too_long, history=[before, *rows])
     (folder / _FACTS).write_text(facts.model_dump_json())
     note_device(folder, protocol.device)
     shutil.rmtree(setup.checkpoints, ignore_errors=True)
-
-
-def _check_backbone(backbone: Backbone, name: str, tolerance: float) -> Layout:
-    """Check that reading by steps gives the loss of one pass. Return the shape of the cache."""
-    if backbone.tokenizer.eos_token_id is None:
-        raise UsageError(f"the tokenizer of {name} has no eos_token; give it one.")
-    example, shapes = backbone.example(_SAMPLE_PROBLEM), []
-
-    def note_shape(prefix: Prefix) -> None:
-        shapes.append(prefix.keys.shape if prefix.keys.shape == prefix.values.shape else None)
-
-    try:
-        stepwise, plain = (score(backbone, [example], r, 1).loss.item() for r in (note_shape, None))
-    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
-        raise unsupported_backbone(
-            name, f"it cannot be read by steps ({one_line(error):.100})"
-        ) from error
-    if not shapes:
-        raise unsupported_backbone(name, "its tokenizer drops line breaks")
-    if not (shape := shapes[0]) or not abs(stepwise - plain) <= tolerance:
-        raise unsupported_backbone(name, "its attention is not the standard one")
-    return Layout(layers=shape[0], heads=shape[1], size=shape[3])
 
 
 class LengthFilter:

@@ -1,9 +1,8 @@
 """Phase 2: fits the method once, and loads it from the cache for each task that scores it."""
 
 import json
-import math
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
-from torch import Tensor
+from safetensors.torch import load_file, save_file
 
 from consolibench.core import progress
 from consolibench.core.devices import note_device
@@ -23,9 +21,9 @@ from consolibench.family.contract import Learner
 from consolibench.language.cache.rewrites import Prefix, Update
 from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.model.backbone import Backbone
-from consolibench.language.model.hooks import Compressing, Hook, Rewriting
+from consolibench.language.model.hooks import Compressing, Rewriting
 from consolibench.language.model.passes import score
-from consolibench.language.phases.method_loader import CHANGES, MethodLoader
+from consolibench.language.phases.method_loader import MethodLoader, require_all_saved
 from consolibench.language.phases.phase_one import PhaseOne
 from consolibench.language.plan import BACKBONE, RunSetup
 from consolibench.records.record import Cost
@@ -33,15 +31,6 @@ from consolibench.records.store import HISTORY
 
 _STATE = "method.safetensors"
 _WEIGHTS = "backbone.safetensors"
-_ROUNDING = 1e-5  # of a loss
-_NOT_SAVED = (
-    "fit left what it learned on the class or in a global, which is not saved; make it an "
-    "attribute of self in setup"
-)
-_NO_FILES = (
-    "was written by an earlier call of the method, and nothing may pass between calls but the "
-    "cache and its `carry`; if it is fixed data, make it outside of a run"
-)
 
 
 @dataclass(frozen=True)
@@ -64,7 +53,7 @@ class FittedMethod:
     undrawn_state: str | None
 
     @property
-    def hook(self) -> Hook:
+    def hook(self) -> Rewriting | Compressing:
         """What a pass calls at the end of each step."""
         if self.keep is None:
             return Rewriting(self.rewrite, self.rewrite_batch)
@@ -109,51 +98,47 @@ class FittedMethod:
 
 def fit_method(setup: RunSetup, learner: Learner) -> FittedMethod:
     """Fit the method unless the cache has the result. Either way, load it from what was saved."""
-    method = MethodLoader(setup, learner)
+    layout = PhaseOne(setup.phase_one, setup.protocol).facts.layout
+    method = MethodLoader(learner, layout, setup.protocol.device, setup.seed)
 
     def learn(folder: Path) -> None:
-        _fit(method, folder)
+        _fit(setup, method, folder)
         if learner.call("_fits") and (setup.keep or learner.call("_rewrites")):
-            _require_all_saved(_load_fit(method, folder))
+            model = _load_fit(setup, method, folder)
+            require_all_saved(partial(_validation_loss, model), model.restart)
             method.import_anew()  # as in a job that finds the fit in the cache
         note_device(folder, setup.protocol.device)
         shutil.rmtree(setup.checkpoints, ignore_errors=True)
 
     carried = build_with_cost(setup.fit, learn, learner, setup.since)
-    return replace(_load_fit(method, setup.fit), carried=carried)
+    return replace(_load_fit(setup, method, setup.fit), carried=carried)
 
 
-def _fit(method: MethodLoader, folder: Path) -> None:
+def _fit(setup: RunSetup, method: MethodLoader, folder: Path) -> None:
     """Call the method's `fit`, and save in `folder` what it has learned."""
-    setup, learner = method.setup, method.learner
     # Those from after `since` are this command's own, before Slurm queued it again.
     if setup.checkpoints.exists() and setup.checkpoints.stat().st_mtime < setup.since:
         shutil.rmtree(setup.checkpoints, ignore_errors=True)
-    method.set_up()
-    before = learner.call("_fingerprints")
     # Nothing that a container writes outlasts it, so it gets no checkpoints.
     checkpoints = None if setup.in_container else setup.checkpoints
+    lesson = PhaseOne(setup.phase_one, setup.protocol).lesson(2, checkpoints, setup.keep)
     with progress.history() as reported:
-        weights = learner.call("fit", method.phase_one.lesson(2, checkpoints, setup.keep))
+        weights, state = method.fit(lesson)
     if weights is not None:
         if not setup.control:
             role = "control" if setup.keep is None else "reference"
             raise MethodError(
                 f'fit returned weights, which only a {role} may; declare role = "{role}"'
             )
-        save_file(_checked_tensors(weights, "fit"), folder / _WEIGHTS)
-    state = _checked_tensors(learner.call("state"), "state")
-    state[CHANGES] = learner.call("_changes_since", before, list(state))
+        save_file(weights, folder / _WEIGHTS)
     save_file(state, folder / _STATE)
     rows = [row for row in reported if row.keys() >= {"examples", "train_loss", "val_loss"}]
     (folder / HISTORY).write_text(json.dumps(rows))
 
 
-def _load_fit(method: MethodLoader, folder: Path) -> FittedMethod:
+def _load_fit(setup: RunSetup, method: MethodLoader, folder: Path) -> FittedMethod:
     """Load the method and the backbone as `_fit` saved them."""
-    setup, learner = method.setup, method.learner
-    learner.guard_files(_NO_FILES)
-    parameters = method.load(folder / _STATE)
+    learner, parameters = method.learner, method.load(load_file(folder / _STATE))
     backbone = Backbone(setup.phase_one / BACKBONE, setup.protocol.dtype, setup.protocol.device)
     if has_weights := (folder / _WEIGHTS).exists():
         parameters += _replace_weights(backbone, folder / _WEIGHTS)
@@ -164,10 +149,10 @@ def _load_fit(method: MethodLoader, folder: Path) -> FittedMethod:
 
     def restart() -> None:
         method.import_anew()
-        method.load(folder / _STATE)
+        method.load(load_file(folder / _STATE))
 
     return FittedMethod(
-        method.phase_one,
+        PhaseOne(setup.phase_one, setup.protocol),
         backbone,
         learner,
         restart,
@@ -182,26 +167,10 @@ def _load_fit(method: MethodLoader, folder: Path) -> FittedMethod:
     )
 
 
-def _require_all_saved(model: FittedMethod) -> None:
-    """Fail if the method, which has just been fitted, acts otherwise once it is imported anew."""
-    examples = [model.phase_one.examples("validation")[0]]
-
-    def loss() -> float:
-        with progress.part(1, 1):
-            return score(model.backbone, examples, model.hook, 1).loss.item()
-
-    def loss_after_a_restart() -> float:
-        model.restart()
-        try:
-            return loss()
-        except MethodError as error:
-            raise MethodError(f"{_NOT_SAVED} (without it, {error})") from error
-
-    agree = partial(math.isclose, rel_tol=_ROUNDING)
-    fitted, restarted = loss(), loss_after_a_restart()
-    # A method that draws from a generator of its own may never give the same loss twice.
-    if not agree(fitted, restarted) and agree(restarted, loss_after_a_restart()):
-        raise MethodError(_NOT_SAVED)
+def _validation_loss(model: FittedMethod) -> float:
+    with progress.part(1, 1):
+        example = model.phase_one.examples("validation")[0]
+        return score(model.backbone, [example], model.hook, 1).loss.item()
 
 
 @torch.no_grad()
@@ -219,18 +188,3 @@ def _replace_weights(backbone: Backbone, path: Path) -> int:
             current[name].copy_(weight)
             count += weight.numel()
     return count
-
-
-def _checked_tensors(returned: object, source: str) -> dict[str, Tensor]:
-    """Check that the method's function `source` returned tensors by name, and copy them to save."""
-    if not (
-        isinstance(returned, Mapping) and all(isinstance(v, Tensor) for v in returned.values())
-    ):
-        raise MethodError(f"{source} should return tensors by name, not {type(returned).__name__}")
-    for name, tensor in returned.items():
-        if tensor.isnan().any():
-            raise MethodError(f"{source} returned NaN in {name}")
-    return {
-        str(name): tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, tensor in returned.items()
-    }

@@ -5,7 +5,8 @@ lm-eval's own `hf` model would skip the method.
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -19,11 +20,13 @@ from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 from consolibench.core import progress
 from consolibench.core.errors import UsageError
 from consolibench.language.answers import is_right
+from consolibench.language.cache.kv_cache import KVCache, Text
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.data.formats import Problem
 from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.model.hooks import Hook
-from consolibench.language.model.passes import generate, score
+from consolibench.language.model.passes import as_hook, generate, score
+from consolibench.language.replies.shared_starts import shared_starts
 
 log = logging.getLogger(__name__)
 
@@ -88,10 +91,10 @@ class ConsolidatedLM(TemplateLM):  # type: ignore[misc]  # lm-eval has no types
             contexts = (requests[index].args[0] for index in indices)
             prompts = [self.tok_encode(context) or [self.prefix_token_id] for context in contexts]
             prompts = _truncate_left(prompts, self._backbone.max_positions - limit)
-            for first in range(0, len(indices), self.batch_size):
-                part = slice(first, first + self.batch_size)
-                written = generate(self._backbone, prompts[part], self._hook, limit, until)
-                replies.update(zip(indices[part], written, strict=True))
+            for rows, starts in self._batches(prompts):
+                batch = [prompts[row] for row in rows]
+                written = generate(self._backbone, batch, self._hook, limit, until, starts)
+                replies.update(zip((indices[row] for row in rows), written, strict=True))
                 progress.report(len(replies) / len(requests))
         return [replies[index] for index in range(len(requests))]
 
@@ -122,8 +125,32 @@ class ConsolidatedLM(TemplateLM):  # type: ignore[misc]  # lm-eval has no types
             Example(torch.tensor(text), max(1, len(text) - len(after)))
             for text, (_, _, after) in zip(texts, requests, strict=True)
         ]
-        totals = score(self._backbone, examples, self._hook, self.batch_size)
-        return list(zip((-totals.nats).tolist(), totals.is_greedy.tolist(), strict=True))
+        prompts = [text[: example.prompt] for text, example in zip(texts, examples, strict=True)]
+        results: dict[int, tuple[float, bool]] = {}
+        for rows, starts in self._batches(prompts):
+            batch = [examples[row] for row in rows]
+            totals = score(self._backbone, batch, self._hook, self.batch_size, starts=starts)
+            pairs = zip((-totals.nats).tolist(), totals.is_greedy.tolist(), strict=True)
+            results.update(zip(rows, pairs, strict=True))
+        return [results[row] for row in range(len(examples))]
+
+    def _starts(self, prompts: Sequence[Sequence[int]]) -> Iterator[tuple[int, KVCache]]:
+        """Yield each prompt's index, in any order, with a cache that may hold its first tokens."""
+        return ((index, KVCache([Text(0)])) for index in range(len(prompts)))
+
+    def _batches(
+        self, prompts: Sequence[Sequence[int]]
+    ) -> Iterator[tuple[Sequence[int], Sequence[KVCache]]]:
+        starts = self._starts(prompts)
+        while batch := list(islice(starts, self.batch_size)):
+            yield [index for index, _ in batch], [start for _, start in batch]
+
+
+class SharingLM(ConsolidatedLM):
+    """Reads the steps with which several requests start only once, as those of one context are."""
+
+    def _starts(self, prompts: Sequence[Sequence[int]]) -> Iterator[tuple[int, KVCache]]:
+        return shared_starts(self._backbone, prompts, as_hook(self._hook))
 
 
 def _truncate_left(texts: list[list[int]], limit: int) -> list[list[int]]:

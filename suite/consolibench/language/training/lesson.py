@@ -18,7 +18,7 @@ from consolibench.family.contract import portable
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.cache.slots import Compress
 from consolibench.language.cache.vectorised import vectorised
-from consolibench.language.model.backbone import Backbone, Example, Examples
+from consolibench.language.model.backbone import Backbone, Examples
 from consolibench.language.model.hooks import Compressing, Hook, Rewriting
 from consolibench.language.model.passes import run_pass, score
 from consolibench.language.training.optimiser import Adam
@@ -91,7 +91,7 @@ class Lesson:
         total = len(batches)
         evaluated = {math.ceil(total * n / CURVE_POINTS) for n in range(1, CURVE_POINTS + 1)}
         self._trainings += 1
-        hook, checkpoint = self._hook(rewrite), None
+        checkpoint = None
         if self.checkpoints:
             folder, model = Path(self.checkpoints, str(self._trainings)), self.backbone.model
             checkpoint = TrainingCheckpoint(folder, optimiser.tensors, trained, rewrite, model)
@@ -102,7 +102,7 @@ class Lesson:
         has_gradient = done > 0
         for number, batch in enumerate(batches[done:], done + 1):
             torch.manual_seed(derive_seed(seed, str(number)))
-            self._accumulate_gradients([self.examples[index] for index in batch.tolist()], hook)
+            self._accumulate_gradients(batch.tolist(), rewrite)
             has_gradient |= any(weight.grad is not None for weight in trained)
             if not torch.nn.utils.clip_grad_norm_(trained, 1).isfinite():
                 raise FloatingPointError(f"training diverged in update {number}; lower its lr")
@@ -147,8 +147,11 @@ class Lesson:
         rewrite = cast(Rewrite, function)
         return Rewriting(rewrite, partial(vectorised, rewrite))
 
-    def _accumulate_gradients(self, batch: list[Example], hook: Hook | None) -> None:
-        """Add the gradient of the mean loss over the batch's tokens to each weight's `grad`."""
+    def _accumulate_gradients(
+        self, indices: list[int], function: Rewrite | Compress | None
+    ) -> None:
+        """Add the gradient of the mean loss over some examples' tokens to each weight's `grad`."""
+        batch, hook = [self.examples[index] for index in indices], self._hook(function)
         tokens = sum(len(example.tokens) - example.prompt for example in batch)
         model = self.backbone.model
         for first in range(0, len(batch), self.together):

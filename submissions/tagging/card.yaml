@@ -1,0 +1,4 @@
+authors:
+  - The consolibench maintainers
+licence: MIT
+requirements: []

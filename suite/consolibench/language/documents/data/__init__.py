@@ -1,0 +1,1 @@
+"""The documents and their questions: generated, published, or a user's own."""
