@@ -5,11 +5,10 @@ PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
 .PHONY: demo test test-slow lint docs install
 
-# On data that needs no download: the refiner beside its ablation and its controls, and then what
-# a budget of bytes does to four ways of remembering, which is drawn in figures/.
+# On data that needs no download: whether replay helps, against its ablation, and whether it was
+# needed, against five plain learners with the same bytes. The picture goes to figures/.
 demo: install
-	$(BIN)/bench run --method refiner,online,finetune,online-tuned --task digits --set labels=A,all --seeds 5
-	$(BIN)/bench run --method gist,gdumb,er,finetune --task split-digits --no-ablation
+	$(BIN)/bench run --method er,gdumb,herding,ncm,qda,slda --task split-digits
 	$(BIN)/bench plot --task split-digits --figure bytes
 
 # Every family and every command, on data that needs no download.

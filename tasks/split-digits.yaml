@@ -29,12 +29,16 @@ protocols:
       gdumb: &recall {steps: 8, hidden: 64, layers: 1, lr: 0.03, warp: 0}
       gist: {<<: *recall, dreams: 300}
       joint: *recall
+      distil: {moves: 10}
+      qda: {cells: 3}
+      ranpac: {cells: 3, width: 300}
       finetune: &network {steps: 30, lr: 0.01}
       ewc: *network
       lwf: *network
       sleep-replay: *network
       er: &replay {steps: 40, lr: 0.02}
       derpp: *replay
+      icarl: *replay
       refined-replay: {<<: *replay, refiner_steps: 20}
       generative-replay: {<<: *replay, vae_steps: 80}
   standard:
