@@ -6,9 +6,9 @@ PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 .PHONY: demo test test-slow lint docs install
 
 # On data that needs no download: whether replay helps, against its ablation, and whether it was
-# needed, against five plain learners with the same bytes. The picture goes to figures/.
+# needed, against six plain learners with the same bytes. The picture goes to figures/.
 demo: install
-	$(BIN)/bench run --method er,gdumb,herding,ncm,qda,slda --task split-digits
+	$(BIN)/bench run --method er,gdumb,herding,ncm,ppca,qda,slda --task split-digits
 	$(BIN)/bench plot --task split-digits --figure bytes
 
 # Every family and every command, on data that needs no download.

@@ -97,8 +97,8 @@ stages:
     foreach:
       split-mnist: {data: mnist, methods: "all,kin"}
       split-cifar10: {data: cifar10, methods: "all,kin"}
-      split-fashion-mnist: {data: fashion-mnist, methods: "gdumb,herding,ncm,qda,slda,joint,er,derpp,refined-replay,gist,distil,ranpac,kin"}
-      split-cifar10-pixels: &field {data: cifar10, methods: "gdumb,herding,ncm,qda,slda,joint,er,derpp,icarl,gist,distil,ranpac,kin"}
+      split-fashion-mnist: {data: fashion-mnist, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,derpp,refined-replay,gist,distil,ranpac,kin"}
+      split-cifar10-pixels: &field {data: cifar10, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,derpp,icarl,gist,distil,ranpac,kin"}
       split-cifar100: {<<: *field, data: cifar100}
       split-cifar100-dinov2: {<<: *field, data: cifar100}
     do:

@@ -30,6 +30,17 @@ protocols:
     sweep: {budget: [8 KiB, 32 KiB, 128 KiB, 512 KiB]}
     settings:  # where validation chose others than the defaults
       joint: {classifier: convnet, steps: 500, batch: 64, lr: 0.01, mirror: true}
+      ncm: {cells: 4}
+      ppca: {cells: 4}
+      slda: {cells: 4, shrinkage: 0.02}
+      gdumb: {cells: 4, classifier: kernel}
+      herding: {cells: 4}
+      distil: {cells: 4}
+      gist: {cells: 4, layers: 1, smoothing: 0, noise: 0.6, mean_bits: 6, balance: 1.5, spread: 1}
+      kin: {kin: 3}
+    settings_at:
+      8 KiB: {gdumb: &coarse {cells: 3}, herding: *coarse, distil: *coarse, gist: *coarse}
+      512 KiB: {kin: {kin: 5}}
   paper:  # the paper has no such task, so this only has more seeds
     <<: *standard
     seeds: 20

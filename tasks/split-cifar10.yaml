@@ -36,8 +36,9 @@ protocols:
       gdumb: {layers: 1, smoothing: 0}
       gist: {layers: 1, smoothing: 0, noise: 0.6, mean_bits: 6, balance: 1.5, spread: 1}
       distil: {bits: 3, move_lr: 0.15}
+      kin: {kin: 3, coordinates: 100}
     settings_at:
-      32 KiB: {qda: {bits: 6}}
+      32 KiB: {qda: {bits: 6}, kin: {bits: 6}}
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
     seeds: 20

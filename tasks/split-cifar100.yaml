@@ -34,7 +34,8 @@ protocols:
     settings:  # where validation chose others than the defaults
       gdumb: {layers: 1, steps: 15, bits: 2, resolution: [64, 256]}  # for small and large budgets
       gist: {layers: 1, steps: 15, noise: 0.7, mean_bits: 6, axis_bits: 3, dreams: 500}
-      kin: {layers: 1, steps: 15, noise: 0.7, bits: 6}
+      kin: {kin: 2, coordinates: 128}
+      qda: {coordinates: 128}
       joint: {layers: 1, steps: 30}
       er: {bits: 1, resolution: 128, lr: 3e-3}
       derpp: {bits: 1, resolution: 128, lr: 3e-3, logit_bits: 2, replayed: 256}

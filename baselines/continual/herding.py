@@ -5,7 +5,7 @@ import torch
 from consolibench.baselines.continual.gdumb import GDumb
 from torch import Tensor
 
-from consolibench.continual import Day, Kernel, Store, herd
+from consolibench.continual import Day, Kernel, Store, by_class, herd
 
 
 @dataclass
@@ -25,10 +25,8 @@ class Herding(GDumb):
         x, store = self.read(day.inputs), self.store(memory)
         count = store.share(x, self.classes_with_room())
         kernel = Kernel(store.at_resolution(x), self.whitening, self.sharpness)
-        kept = {
-            k: self.choose(x[day.labels == k], count, store, kernel)
-            for k in day.labels.unique().tolist()
-        }
+        classes = by_class(x, day.labels)
+        kept = {k: self.choose(rows, count, store, kernel) for k, rows in classes.items()}
         labels = torch.tensor([k for k, rows in kept.items() for _ in rows])
         return store.fill(torch.cat(list(kept.values())), labels, best_first=True)
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize, one_hot
 
-from consolibench.continual import Day, Store, augment, batches, herd, minimise
+from consolibench.continual import Day, Store, augment, batches, by_class, herd, minimise
 
 
 @dataclass
@@ -45,8 +45,8 @@ class ICaRL(Finetune):
 
         weights = self.weights()
         m = self.per_class or self.store.share(today, len(self.stream.seen), weights)
-        by_class = [(day.labels == k).nonzero().flatten() for k in day.labels.unique()]
-        chosen = torch.cat([rows[herd(self.phi(today[rows]), m)] for rows in by_class])
+        classes = by_class(torch.arange(len(today)), day.labels).values()
+        chosen = torch.cat([rows[herd(self.phi(today[rows]), m)] for rows in classes])
         exemplars, labels = today[chosen], day.labels[chosen]
         return self.store.fill(exemplars, labels, weights, self.per_class, best_first=True)
 

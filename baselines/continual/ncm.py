@@ -9,6 +9,7 @@ from consolibench.continual import (
     ClassTable,
     ContinualMethod,
     Day,
+    by_class,
     gradient_features,
     pack,
     shrink,
@@ -40,8 +41,8 @@ class NCM(ContinualMethod):
         """Return a memory of `size` bytes with each class's mean, today's features `x` included."""
         origin = memory["o"] if memory else pack(x.mean(0), 3)
         table, x, today = ClassTable(self.stream, memory), x - unpack(origin), {}
-        for k in labels.unique().tolist():
-            rows, count = x[labels == k], table.counts.get(k, 0)
+        for k, rows in by_class(x, labels).items():
+            count = table.counts.get(k, 0)
             earlier = count * table[k][0] if count else 0
             today[k] = [(earlier + rows.sum(0)) / (count + len(rows))]
         return table.fill(today, labels, {"o": origin}, size)

@@ -10,6 +10,7 @@ from consolibench.continual import (
     ClassTable,
     ContinualMethod,
     Day,
+    by_class,
     gradient_features,
     pack,
     unpack,
@@ -43,10 +44,9 @@ class QDA(ContinualMethod):
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x, table = gradient_features(day.inputs, self.cells), ClassTable(self.stream, memory)
         frame = memory["f"] if memory else self.frame(x)
-        z = whitened(x, frame)
         today = {
-            k: self.summary(z[day.labels == k], table.counts.get(k, 0), table.get(k))
-            for k in day.labels.unique().tolist()
+            k: self.summary(z, table.counts.get(k, 0), table.get(k))
+            for k, z in by_class(whitened(x, frame), day.labels).items()
         }
         return table.fill(today, day.labels, beside={"f": frame})
 
@@ -82,10 +82,10 @@ class QDA(ContinualMethod):
 
     def log_density(self, z: Tensor, mu: Tensor, sigma: Tensor) -> Tensor:
         """Return that of Student's t at each row of `z`, less a constant."""
-        root, nu = torch.linalg.cholesky(sigma.double()).float(), self.freedom
-        distances = torch.linalg.solve_triangular(root.T, z - mu, upper=True, left=False)
-        spread: Tensor = (nu + len(mu)) / 2 * (distances.square().sum(1) / nu).log1p()
-        return -spread - root.diag().log().sum()
+        root: Tensor = torch.linalg.cholesky(sigma.double()).float()
+        steps: Tensor = torch.linalg.solve_triangular(root.T, z - mu, upper=True, left=False)
+        nu, distances = self.freedom, steps.square().sum(1)
+        return -(nu + len(mu)) / 2 * (distances / nu).log1p() - root.diag().log().sum()
 
     def frame(self, x: Tensor) -> Tensor:
         """Pack the chosen coordinates, with the mean and the Cholesky factor of `x` there."""

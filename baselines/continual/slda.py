@@ -7,7 +7,7 @@ from consolibench.baselines.continual.ncm import NCM
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
-from consolibench.continual import ClassTable, Day, fill, pack, unpack, unpack_all
+from consolibench.continual import ClassTable, Day, by_class, fill, pack, unpack, unpack_all
 
 _HEADER_BYTES = 400  # about, of the means
 
@@ -33,8 +33,7 @@ class SLDA(NCM):
         x, table = self.features(day.inputs), ClassTable(self.stream, memory)
         earlier = sum(table.counts.values())
         scatter = earlier * self.covariance(memory) if memory else x.new_zeros(())
-        for k in day.labels.unique().tolist():
-            rows = x[day.labels == k]
+        for k, rows in by_class(x, day.labels).items():
             scatter = scatter + (rows - rows.mean(0)).T @ (rows - rows.mean(0))
             if count := table.counts.get(k):  # its old and new examples lie about two means
                 apart = unpack(memory["o"]) + table[k][0] - rows.mean(0)

@@ -1,16 +1,18 @@
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from consolibench.baselines.continual.gist import clusters
 from consolibench.baselines.continual.qda import QDA, of_eigenvalues, symmetric, triangle, whitened
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from consolibench.continual import ClassTable, gradient_features
 
 Member = tuple[float, Tensor, Tensor]  # its number of examples, its μ and its Σ
 
+_LEAST_BITS = 2  # for each number, or the members get no covariances of their own
 _SHARE_WEIGHT = 0.5  # of the logarithm of a member's share, beside the other rounded numbers
 
 
@@ -21,16 +23,18 @@ class Kin(QDA):
     One covariance cannot describe a class with several looks, and a covariance for each look has
     too few examples and takes too many bytes. So each member starts from its family's covariance,
     and the memory holds the family's log Σ finely, and each member's difference from it coarsely.
-    With few bytes the differences round to nothing, and the kin differ in their means alone.
+    With few bytes the differences are left out, and the kin differ in their means alone.
+    The kin and the class as a whole err differently, so the answer heeds both.
     """
 
     keeps = "summaries"
     ablation = {"kin": 1}
 
     kin: PositiveInt = 4  # members of a class
-    borrowed: NonNegativeFloat = 20.0  # the weight of the family's Σ, in examples a coordinate
-    detail: NonNegativeFloat = 0.5  # how finely a member's own log Σ is rounded
-    passes: PositiveInt = 8  # of giving each example to its likeliest member
+    borrowed: NonNegativeFloat = 10.0  # the weight of the family's Σ, in examples a coordinate
+    detail: PositiveFloat = 0.5  # how finely a member's own log Σ is rounded
+    trust: Annotated[float, Field(ge=0, le=1)] = 0.6  # in the kin, against the class as a whole
+    passes: PositiveInt = 4  # of giving each example to its likeliest member
 
     def summary(self, z: Tensor, count: int, old: list[Tensor] | None) -> list[Tensor]:
         before = self.members(old, count) if old else self.founders(z)
@@ -43,11 +47,13 @@ class Kin(QDA):
         shares = (torch.tensor(sizes) + 1) / (sum(sizes) + self.kin)
         logs = torch.stack([triangle(of_eigenvalues(torch.log, sigma)) for sigma in sigmas])
         family = shares @ logs
+        room = 8 * (self.stream.budget or math.inf) / self.stream.classes
+        detail = self.detail if room >= _LEAST_BITS * (logs.numel() + len(family)) else 0
         return [
             _SHARE_WEIGHT * (self.kin * shares).log(),
             self.mean_weight / math.sqrt(self.kin) * torch.stack(means),
             family,
-            self.detail * (logs - family),
+            detail * (logs - family),
         ]
 
     def founders(self, z: Tensor) -> list[Member]:
@@ -69,7 +75,7 @@ class Kin(QDA):
         shares, means, family, differences = summary
         sizes = count * (shares / _SHARE_WEIGHT).softmax(0)
         means = means * math.sqrt(self.kin) / self.mean_weight
-        logs = family + differences / (self.detail or 1)
+        logs = family + differences / self.detail
         sigmas = [of_eigenvalues(torch.exp, symmetric(log)) for log in logs]
         return list(zip(sizes.tolist(), means, sigmas, strict=True))
 
@@ -86,5 +92,16 @@ class Kin(QDA):
         z = whitened(gradient_features(inputs, self.cells), self.packed_frame)
         scores = torch.full((len(z), self.stream.classes), -torch.inf)
         for k, members in self.families.items():
-            scores[:, k] = self.log_joint(z, members).logsumexp(1)
+            whole = self.log_joint(z, [merged(members)])[:, 0]
+            scores[:, k] = whole.lerp(self.log_joint(z, members).logsumexp(1), self.trust)
         return scores.softmax(-1)
+
+
+def merged(members: list[Member]) -> Member:
+    """Return the class as a whole, with the size, the mean and the covariance of its members."""
+    sizes = torch.tensor([size for size, _, _ in members])
+    means, sigmas = (torch.stack([member[part] for member in members]) for part in (1, 2))
+    shares = sizes / sizes.sum()
+    apart = means - shares @ means
+    sigma = torch.tensordot(shares, sigmas, 1) + apart.T * shares @ apart
+    return float(sizes.sum()), shares @ means, sigma

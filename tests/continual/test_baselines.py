@@ -11,7 +11,16 @@ from sklearn.linear_model import Ridge
 
 import consolibench
 from consolibench.catalogue import lookup
-from consolibench.continual import CannotFitError, Kernel, Store, claims, memory_size, unpack_all
+from consolibench.continual import (
+    CannotFitError,
+    Day,
+    Kernel,
+    Store,
+    Stream,
+    claims,
+    memory_size,
+    unpack_all,
+)
 from consolibench.execution.learners.importer import import_method
 
 NAMES = list(lookup.method_files("continual"))
@@ -134,6 +143,18 @@ def test_with_no_budget_qda_has_each_classes_moments_over_rounds_and_reads_them_
     assert torch.allclose(method.predict(30 * x.flatten(1) - 4), expected.float(), atol=2e-3)
 
 
+def test_at_full_rank_ppca_has_each_classes_moments_over_rounds_and_reads_them_as_t(rounds):
+    days = [(s, replace(d, inputs=d.inputs * (torch.arange(8) < 3))) for s, d in rounds[0]]
+    method, _, _ = learn("ppca", days, budget=None)  # only 24 pixels vary, and the rank is 32
+    x, y = (torch.cat([getattr(d, part) for _, d in days]) for part in ("inputs", "labels"))
+    method.sigma, x, expected = 0.5, x.flatten(1), []
+    for rows in (x[y == k] for k in range(10)):
+        sigma = rows.T.cov(correction=0) + 0.5**2 * torch.eye(64)
+        expected.append(torch.tensor(multivariate_t(rows.mean(0), sigma, df=10).logpdf(x)))
+    expected = torch.stack(expected, 1).softmax(1).float()
+    assert torch.allclose(method.predict(x.view(-1, 1, 8, 8)), expected, atol=2e-3)
+
+
 def test_with_no_budget_ranpac_is_ridge_regression_on_all_days_at_once(days):
     method, memory, _ = learn("ranpac", days[:3], budget=None)
     x, y = (torch.cat([getattr(d, part) for _, d in days[:3]]) for part in ("inputs", "labels"))
@@ -169,6 +190,27 @@ def test_icarl_holds_the_old_classes_outputs_on_todays_inputs_to_yesterdays(days
     yesterday = old_outputs(days[:1])
     held, free = (old_outputs(days[:2], distillation=on) - yesterday for on in (True, False))
     assert held.abs().mean() < free.abs().mean() / 2
+
+
+def test_kin_tell_apart_classes_with_the_same_mean_and_covariance_and_are_revised_in_rounds():
+    from consolibench.submissions.kin.method import Kin
+
+    torch.manual_seed(0)
+    labels, sides = torch.arange(800) % 2, torch.randint(4, (800,))
+    angles = torch.pi / 2 * (sides + labels / 2)  # a cross, and the same cross turned
+    x = torch.stack([angles.cos(), angles.sin()], 1) + torch.randn(800, 2) / 10
+
+    def accuracy(kin):
+        method, memory = Kin(kin=kin), {}
+        method.begin(Stream((2,), classes=2, seen=(0, 1), seed=0, budget=2000))
+        for index, rows in enumerate([slice(0, 600), slice(600, 610)]):
+            day = Day(x[rows], labels[rows], (x[:0], labels[:0]), index, 2, (0, 1), 2000)
+            memory = method.consolidate(memory, day)
+        method.recall(memory)
+        return (method.predict(x[610:]).argmax(1) == labels[610:]).float().mean()
+
+    assert accuracy(kin=1) < 0.7
+    assert accuracy(kin=8) > 0.95
 
 
 @pytest.mark.parametrize("classifier", ["perceptron", "convnet", "kernel"])

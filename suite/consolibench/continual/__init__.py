@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from consolibench.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from consolibench.continual.class_table import ClassTable
+    from consolibench.continual.class_table import ClassTable, by_class
     from consolibench.continual.contract import ContinualMethod, Day, Stream
     from consolibench.continual.gradients import gradient_features
     from consolibench.continual.kernels import Kernel, herd
@@ -45,6 +45,7 @@ __all__ = [
     "augment",
     "balanced_order",
     "batches",
+    "by_class",
     "bytes_for_values",
     "day_share",
     "fill",
@@ -70,7 +71,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "consolibench.continual.class_table": ["ClassTable"],
+        "consolibench.continual.class_table": ["ClassTable", "by_class"],
         "consolibench.continual.contract": ["ContinualMethod", "Day", "Stream"],
         "consolibench.continual.gradients": ["gradient_features"],
         "consolibench.continual.kernels": ["Kernel", "herd"],

@@ -17,7 +17,7 @@ from consolibench.family.claims import (
 TASKS = ("split-mnist", "split-fashion-mnist", "split-cifar10")
 
 # The baselines that keep "summaries", and those that keep "examples" within a budget.
-SUMMARIES = ("distil", "gist", "ncm", "qda", "ranpac", "slda")
+SUMMARIES = ("distil", "gist", "ncm", "ppca", "qda", "ranpac", "slda")
 EPISODES = ("gdumb", "herding")
 
 _POINT = Scale(0.01, "points", percent=True)  # less than one point of accuracy would not matter

@@ -17,6 +17,19 @@ _LEVELS_PER_BIT = 32  # a class's level n stands for the step 2 ** (n / 32)
 _MOST_BITS = 24  # all that float32 has
 
 
+def by_class(inputs: Tensor, labels: Tensor) -> dict[int, Tensor]:
+    """Divide examples among their classes.
+
+    Args:
+        inputs: Anything with a row for each example.
+        labels: Their classes, (rows,).
+
+    Returns:
+        The rows of each label that occurs, from the lowest label up.
+    """
+    return {label: inputs[labels == label] for label in sorted(set(labels.tolist()))}
+
+
 class ClassTable:
     """Some tensors for each class, such as its mean, which a memory holds as one tensor named "c".
 

@@ -14,7 +14,7 @@ RANKING = Ranking(
         Column("consolidation_seconds", percent=False, digits=1),
         Column("recall_seconds", percent=False, digits=1),
     ),
-    plain_learners=("gdumb", "herding", "ncm", "qda", "slda"),
+    plain_learners=("gdumb", "herding", "ncm", "ppca", "qda", "slda"),
 )
 
 

@@ -32,7 +32,9 @@ def decompress(body: bytes, kind: str, count: int) -> NDArray[Any]:
     group, least, span = _HEADER.unpack_from(body)
     grouped = np.frombuffer(zlib.decompress(body[_HEADER.size :], _RAW), np.uint8)
     digits = grouped[:, None] // (span + 1) ** np.arange(group) % (span + 1)
-    planes = (digits.ravel()[: count * np.dtype(kind).itemsize] + least).astype(np.int8)
+    planes: NDArray[np.int8] = (digits.ravel()[: count * np.dtype(kind).itemsize] + least).astype(
+        np.int8
+    )
     return planes.reshape(-1, count).T.ravel().view(kind)
 
 

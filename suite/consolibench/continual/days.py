@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from consolibench.continual.class_table import by_class
 from consolibench.continual.contract import Day, Stream
 from consolibench.continual.plan import RunSetup
 from consolibench.core.hashing import derive_seed
@@ -101,7 +102,6 @@ class Days:
     def _share(self, examples: Examples, turn: int) -> Examples:
         """Return the examples of one round. Those of each class are dealt to the rounds in turn."""
         is_dealt = torch.zeros(len(examples), dtype=torch.bool)
-        for label in examples.labels.unique():
-            rows = (examples.labels == label).nonzero().flatten()
+        for rows in by_class(torch.arange(len(examples)), examples.labels).values():
             is_dealt[rows[turn :: self._setup.params.rounds]] = True
         return examples[is_dealt]

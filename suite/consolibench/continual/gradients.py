@@ -8,7 +8,6 @@ from torch.nn.functional import normalize, pad
 
 _DIRECTIONS = 12
 _NUMBERS_AT_ONCE = 1 << 16  # of the images, so that their edges stay in the processor's cache
-_COLOUR_WEIGHT = 0.25  # of the mean colours, beside histograms of length 1
 
 
 def gradient_features(inputs: Tensor, cells: int | None = 4) -> Tensor:
@@ -29,14 +28,14 @@ def gradient_features(inputs: Tensor, cells: int | None = 4) -> Tensor:
     down, across = (_tents(length, cells).to(inputs) for length in inputs.shape[2:])
     over_cells, over_directions = (_cosines(n).to(inputs) for n in (cells, _DIRECTIONS))
     found = []
-    for images in inputs.split(max(1, _NUMBERS_AT_ONCE // math.prod(inputs.shape[1:]))):
+    for images in torch.split(inputs, max(1, _NUMBERS_AT_ONCE // math.prod(inputs.shape[1:]))):
         histograms = down.T @ (_edges(images) @ across)
         histograms[:, 0] += histograms[:, -1]  # the angles −π and π are the same
         histograms = (histograms[:, :-1] + 1e-6).sqrt()
-        histograms = normalize(histograms, dim=(1, 2, 3))
+        histograms = normalize(histograms.flatten(1)).view_as(histograms)
         histograms = torch.einsum("ndyx,df->nfyx", histograms, over_directions)
         colours = torch.einsum("ncyx,cf->nfyx", images, _cosines(images.shape[1]).to(images))
-        colours = down.T @ colours @ across * (4 * _COLOUR_WEIGHT / cells)
+        colours = down.T @ colours @ across / cells  # about as long as the histograms
         found.append((over_cells.T @ torch.cat([histograms, colours], 1) @ over_cells).flatten(1))
     return torch.cat(found)
 

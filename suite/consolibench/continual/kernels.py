@@ -56,7 +56,8 @@ class Kernel(nn.Module):
 
     def mean_between(self, first: Tensor, second: Tensor) -> Tensor:
         """Return the mean kernel of each of the `first` points with all of the `second`."""
-        return torch.cat([self.between(p, second).mean(1) for p in first.split(_ROWS_AT_ONCE)])
+        parts = torch.split(first, _ROWS_AT_ONCE)
+        return torch.cat([self.between(part, second).mean(1) for part in parts])
 
 
 def herd(points: Tensor, count: int, kernel: Kernel | None = None) -> Tensor:

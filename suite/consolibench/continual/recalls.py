@@ -4,6 +4,7 @@ Each returns a module from inputs (rows, *stream.shape) to logits (rows, stream.
 is used moves a score by as much as the memory does, so memories are compared with all on offer.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -21,7 +22,8 @@ from consolibench.continual.training import augment, batches, minimise
 Draw = Callable[[int], tuple[Tensor, Tensor]]
 
 _SAMPLE = 1000  # examples from which a network learns the scale of its inputs
-_LEAST_POOLED_SIDE = 6
+_IMAGES_AT_ONCE = 256
+_POOLED_FROM = (12, 6, 6, math.inf)  # the side at which each convolution is followed by pooling
 _MOST_KERNEL_ROWS, _ROWS_AT_ONCE = 50_000, 2000
 _KERNEL_JITTER = 1e-4  # keeps a kernel matrix positive in float32
 _LOGITS_PER_TARGET = 10  # ridge regression aims at 0 and 1, and gives no probabilities itself
@@ -164,23 +166,30 @@ def fit_kernel_ridge(
     x, y = draw(_MOST_KERNEL_ROWS)
     kernel = Kernel(x, whitening, sharpness)
     points, targets = kernel(x), one_hot(y, stream.classes).float()
-    targets -= (prior := targets.mean(0))
-    chosen = points[torch.randperm(len(points))[:centres]] if len(points) > centres else points
-    gram, identity = kernel.between(chosen, chosen), torch.eye(len(chosen))
+    bias = targets.mean(0)
     if len(points) <= centres:
-        weights = torch.linalg.solve(gram + ridge * identity, targets)
-    else:
-        # Kernels are all positive. Without their mean, float32 can sum their products.
-        mean = gram.mean(0)
-        left, right = ridge * (gram + _KERNEL_JITTER * identity).double(), 0 * targets[:centres]
-        sums = torch.zeros(centres, dtype=torch.float64)
-        for rows, wanted in zip(*(t.split(_ROWS_AT_ONCE) for t in (points, targets)), strict=True):
-            k = kernel.between(rows, chosen) - mean
-            left, right, sums = left + k.T @ k, right + k.T @ wanted, sums + k.sum(0)
-        left -= sums.outer(sums) / len(points)
-        weights = torch.linalg.solve(left, right.double()).float()
-        prior -= (mean + sums.float() / len(points)) @ weights
-    return _KernelMachine(kernel, chosen, weights, prior)
+        gram = kernel.between(points, points) + ridge * torch.eye(len(points))
+        return _KernelMachine(kernel, points, torch.linalg.solve(gram, targets - bias), bias)
+    chosen = points[torch.randperm(len(points))[:centres]]
+    weights, offset = _nystrom(kernel, chosen, points, targets - bias, ridge)
+    return _KernelMachine(kernel, chosen, weights, bias - offset)
+
+
+def _nystrom(
+    kernel: Kernel, centres: Tensor, points: Tensor, targets: Tensor, ridge: float
+) -> tuple[Tensor, Tensor]:
+    """Return the weights of the centres that best give centred targets, and their mean output."""
+    gram = kernel.between(centres, centres)
+    # Kernels are all positive. Without their mean, float32 can sum their products.
+    mean = kernel.mean_between(centres, points)
+    left = ridge * (gram + _KERNEL_JITTER * torch.eye(len(gram))).double()
+    right = left.new_zeros(len(centres), targets.shape[1])
+    for rows in torch.split(torch.arange(len(points)), _ROWS_AT_ONCE):
+        k = kernel.between(points[rows], centres) - mean
+        left += k.T @ k
+        right += k.T @ targets[rows]
+    weights = torch.linalg.solve(left, right).float()
+    return weights, mean @ weights
 
 
 class _Projection(nn.Module):
@@ -204,9 +213,9 @@ class _ConvNet(nn.Module):
         self.side, self.mean = max(examples.shape[2:]), float(examples.mean())
         self.layers, before, side = nn.Sequential(), examples.shape[1], min(examples.shape[2:])
         widths = [channels, 2 * channels, 4 * channels, 4 * channels]
-        for number, width in enumerate(widths):
+        for width, pooled_from in zip(widths, _POOLED_FROM, strict=True):
             self.layers.append(nn.Conv2d(before, width, 3, padding=1, bias=False))
-            if number < 3 and side >= _LEAST_POOLED_SIDE << (2 - number) // 2:
+            if side >= pooled_from:
                 self.layers.append(nn.MaxPool2d(2, ceil_mode=True))
                 side = -(-side // 2)
             self.layers.extend([nn.BatchNorm2d(width), nn.ReLU()])
@@ -215,7 +224,7 @@ class _ConvNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         centred = shrink(images, self.side) - self.mean
-        parts = centred.contiguous(memory_format=torch.channels_last).split(256)
+        parts = torch.split(centred.contiguous(memory_format=torch.channels_last), _IMAGES_AT_ONCE)
         return torch.cat([self.layers(part) for part in parts])
 
 
