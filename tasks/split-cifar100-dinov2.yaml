@@ -35,7 +35,7 @@ protocols:
       joint: {layers: 1, steps: 30, hidden: 1024, lr: 0.002, noise: 0.6}
       gdumb: &perceptron {classifier: perceptron, layers: 1, steps: 8, hidden: 512, noise: 0.6}
       herding: *perceptron
-      distil: *perceptron
+      distil: {<<: *perceptron, moves: 20}
       gist: {<<: *perceptron, noise: 0.7, dreams: 300}
       qda: {coordinates: 160, bits: 2, prior: 1}
       slda: {bits: 6}

@@ -13,14 +13,20 @@ SETTINGS = {
     "er": f"{_THREE_TYPES} {_STORED} per_class=100 replay=1",
     "derpp": f"{_PLAIN} hidden=100 steps=1200 batch=10 rule=sgd lr=0.03 {_STORED} "
     "examples=200 replayed=128 alpha=0.2 beta=1 logit_bits=32",
+    "icarl": "task.budget=none weight_bits=32 outputs=all steps=300 rule=adam lr=3e-3 noise=0 "
+    "per_class=50",
+    "ranpac": "task.budget=none width=500",
 }
+# These two are compared on frozen features, and the others on split-mnist.
+TASKS = {"icarl": "split-cifar10", "ranpac": "split-cifar10"}
 
 
 def against_peers(commands: Sequence[str]) -> Iterator[Ratio]:
     """Time one seed of each peer, given as METHOD=COMMAND, against one of ours."""
-    bench("data split-mnist")
     for method, _, command in (each.partition("=") for each in commands):
+        task = TASKS.get(method, "split-mnist")
+        bench(f"data {task}")
         theirs = shell(command).cpu_seconds
         settings = "".join(f" --set {setting}" for setting in SETTINGS[method].split())
-        line = f"run --method {method} --task split-mnist --seed 0 --jobs 1 --no-track{settings}"
-        yield Ratio(f"{method} on split-mnist, theirs / ours", theirs, bench(line).cpu_seconds)
+        line = f"run --method {method} --task {task} --seed 0 --jobs 1 --no-track{settings}"
+        yield Ratio(f"{method} on {task}, theirs / ours", theirs, bench(line).cpu_seconds)

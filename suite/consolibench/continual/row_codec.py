@@ -6,6 +6,7 @@ could tell the days apart by levels of their own. Rows that it would clip or blu
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -55,9 +56,13 @@ class Frame:
         if self.mean is None or self.deviation is None:
             return rows
         centred = rows - self.mean
-        if self.axes is not None:
-            centred = centred @ self.axes.pinverse().T
+        if self._projection is not None:
+            centred = centred @ self._projection
         return centred / self.deviation
+
+    @cached_property
+    def _projection(self) -> Tensor | None:
+        return None if self.axes is None else self.axes.pinverse().T
 
     def to_rows(self, coordinates: Tensor) -> Tensor:
         """Undo `to_coordinates`."""
