@@ -103,6 +103,12 @@ def test_a_file_gives_the_same_documents_however_it_is_laid_out_or_saved(task_of
     assert load(task).fingerprint == expected.fingerprint
 
 
+def test_contexts_that_differ_only_in_spacing_are_one_document(task_of, rows):
+    spaced = rows[0] | {"context": rows[0]["context"] + " ", "questions": ["a", "b"]}
+    found = documents(load(task_of([*rows, spaced])))
+    assert sorted(len(document.quizzes) for document in found) == [2, 2, 2, 4]
+
+
 def test_rulers_answers_are_parts_and_longbenchs_are_alternatives(task_of, rows):
     fields = {"question": "Which? ", "answer_prefix": "They are", "max_new_tokens": 128}
     ruler = question_of(task_of, rows, answer=["12", "34"], task="niah_multivalue", **fields)

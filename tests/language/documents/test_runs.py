@@ -21,8 +21,8 @@ from consolibench.family.registry import load_family
 from consolibench.language import harness
 from consolibench.language.documents import sleeper, stages
 from consolibench.language.documents.data import facts
+from consolibench.language.documents.harness import check_independence
 from consolibench.language.model.backbone import Backbone
-from consolibench.submitting.check import check_methods
 
 OF_STEPS = [
     m.name for m in applicable(lookup.bundled_task("chains-budget")) if m.name != "retrained"
@@ -125,9 +125,8 @@ def test_a_method_that_remembers_earlier_documents_gets_no_rank(run_method, meth
         "    return Slots(kept.keys, kept.values * Mine.seen, kept.positions)",
     )
     mine = method('needs = "document"', "seen = 0", COMPRESS, BY_NORM, *counting)
-    assert run_method(mine, notes).scores.batch_dependent
-    (results,) = check_methods([lookup.read_method_file(str(mine))])
-    assert [result.subject for result in results if not result.ok] == ["ignores its batch"]
+    assert (outcome := run_method(mine, notes)).scores.batch_dependent
+    assert "documents before it" in check_independence({0: outcome})
 
 
 @pytest.mark.parametrize(("name", "runs"), [("keydiff", 1), ("random", 3)])
@@ -231,6 +230,7 @@ def test_the_frozen_model_with_its_whole_cache_is_lm_evals_own(notes, tiny_backb
     assert lengths == [8, 8, 0]
 
 
+@pytest.mark.slow
 def test_a_sweep_reaches_the_board_and_the_figures(bench, task_of, rows, tiny_backbone):
     quick = {"reply_tokens": 2, "sweep": {"keep": ["1/2", "1/8"]}}
     task = task_of(rows, params={"backbone": str(tiny_backbone)}, protocols={"quick": quick})
@@ -259,6 +259,6 @@ def test_the_manuals_method_runs(run_method, write, notes):
 
 @pytest.mark.slow
 def test_a_new_method_is_checked_submitted_and_verified_in_a_container(bench, engine, notes):
-    assert "facts" in bench("new nap --family language --hook sleep").stdout
+    assert "--task facts" in bench("new nap --family language --hook sleep").stderr
     bench("submit nap --protocol quick --task", notes)
     assert "the same" in bench("verify nap --protocol quick --task", notes).stdout

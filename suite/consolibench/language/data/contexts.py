@@ -32,7 +32,7 @@ def shared_contexts(rows: Sequence[Clues], path: Path, *, may_refuse: bool) -> d
     If very many share it, it may be an instruction. That is an error if the caller `may_refuse`.
     """
     preamble = len(commonprefix([row.question for row in rows]))  # noqa: RUF071 (it is no path)
-    stated = {_plain(row.stated) for row in rows if row.stated}
+    stated = {one_spelling(row.stated) for row in rows if row.stated}
     texts: dict[str, list[str]] = defaultdict(list)
     for row in sorted(rows):
         texts[row.question] += _possible_contexts(row, preamble)
@@ -53,13 +53,13 @@ def shared_contexts(rows: Sequence[Clues], path: Path, *, may_refuse: bool) -> d
 def _possible_contexts(row: Clues, preamble: int) -> list[str]:
     """Return the texts that may be a row's context. All rows start with the same `preamble`."""
     if row.stated:
-        return [_plain(row.stated)]
-    lines = map(_plain, row.question[preamble:].splitlines())
+        return [one_spelling(row.stated)]
+    lines = map(one_spelling, row.question[preamble:].splitlines())
     passages = [line[:_PASSAGE] for line in lines if len(line) >= _PASSAGE]
-    return [*map(_plain, row.leading), *passages, _plain(row.question).casefold()]
+    return [*map(one_spelling, row.leading), *passages, one_spelling(row.question).casefold()]
 
 
-def _plain(text: str) -> str:
+def one_spelling(text: str) -> str:
     """Give one spelling to the ways of storing an accent or a space."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
 

@@ -25,7 +25,7 @@ from consolibench.language.documents.plan import SCORED, SleepSetup
 from consolibench.language.documents.sleeper import Sleeper, Slept
 from consolibench.language.documents.stages import load_split
 from consolibench.language.documents.tokenised import Tokenised
-from consolibench.records.record import Items, Scores
+from consolibench.records.record import Cost, Items, Scores
 from consolibench.records.store import TRACES
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,9 @@ def run(setup: SleepSetup, learner: Learner) -> dict[int, Outcome]:
         with progress.part(number / len(setup.keys), (number + 1) / len(setup.keys)):
             outcome = measure_once(setup.scores / key, measure, learner, setup.since)
         if _DRAWS not in outcome.artefacts:
-            return dict.fromkeys(setup.keys, outcome) | outcomes
+            # Work from the cache is divided among the seeds, as that of this job is.
+            carried = _divided(outcome.carried, len(setup.keys))
+            return dict.fromkeys(setup.keys, replace(outcome, carried=carried)) | outcomes
         files = {name: content for name, content in outcome.artefacts.items() if name != _DRAWS}
         outcomes[seed] = replace(outcome, artefacts=files)
     return outcomes
@@ -67,6 +69,11 @@ def check_independence(outcomes: Mapping[int, Outcome]) -> str | None:
         "a document's cache changes with the documents before it; keep nothing in globals, in "
         "files or on the class"
     )
+
+
+def _divided(cost: Cost, runs: int) -> Cost:
+    times = {"cpu_seconds": cost.cpu_seconds / runs, "wall_seconds": cost.wall_seconds / runs}
+    return cost.model_copy(update=times)
 
 
 def _measure(setup: SleepSetup, learner: Learner, seed: int) -> Outcome:

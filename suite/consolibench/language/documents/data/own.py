@@ -8,6 +8,7 @@ from typing import Any
 from consolibench.core.errors import UsageError
 from consolibench.family.data import warn
 from consolibench.family.own_data import parse_split, warn_of
+from consolibench.language.data.contexts import one_spelling
 from consolibench.language.data.formats import Row
 from consolibench.language.data.json_rows import checked_text, read_rows
 from consolibench.language.documents.data.questions import (
@@ -33,13 +34,16 @@ _MAX_REPLY = 4096  # tokens
 def read_documents(data: OwnDocuments, path: Path) -> list[Document]:
     """Return the file's documents in their splits. Rows with one context make one document."""
     ignored = {str(name).strip().lower() for name in data.ignore}
-    lines, fields = dict[str, int](), set[str]()
+    lines, texts, fields = dict[str, int](), dict[str, str](), set[str]()
     questions, splits = defaultdict[str, list[Question]](list), defaultdict[str, set[Any]](set)
     for line, given in read_rows(path):
         where = f"Line {line} of {path}"
         named = ((name.strip().lower(), value) for name, value in given.items())
         row = {k: v for k, v in named if k not in ignored and v not in (None, "", [])}
-        context = checked_text(row[_field(row, "context", where)], "context", where)
+        text = checked_text(row[_field(row, "context", where)], "context", where)
+        # Copies that differ only in spacing are one document, or they could lie in two splits.
+        context = one_spelling(text)
+        texts[context] = min(text, texts.get(context, text))
         lines.setdefault(context, line)
         questions[context] += _questions(row, where)
         splits[context].add(parse_split(row["split"], where) if "split" in row else None)
@@ -59,7 +63,8 @@ def read_documents(data: OwnDocuments, path: Path) -> list[Document]:
         asked = sorted(set(questions[context]), key=Question.model_dump_json)
         quizzes = tuple(Quiz(questions=(question,)) for question in asked)
         split = splits[context].pop() or "test"
-        documents.append(Document(name=name, paragraphs=(context,), quizzes=quizzes, split=split))
+        paragraphs = (texts[context],)
+        documents.append(Document(name=name, paragraphs=paragraphs, quizzes=quizzes, split=split))
     return _in_splits(documents, path)
 
 
