@@ -16,6 +16,6 @@ protocols:
     sizes: {validation: 4, test: 16}
     # Chosen on three sheets of validation.
     settings:
-      kvzip: {pooling: rms}
+      kvzip: {pooling: [max, rms]}
     settings_at:
       1/8: {kvzip: {bits: 8}, attention-matching: {bits: 8}, cartridge: {bits: 8}}
