@@ -10,7 +10,7 @@ from typing import Annotated
 
 import torch
 import typer
-from scripts.benchmark import continual, episodic, growth, language, vision
+from scripts.benchmark import continual, earlier, episodic, growth, language, vision
 from scripts.benchmark.timing import Ratio
 
 
@@ -23,9 +23,13 @@ def benchmark(
         list[str] | None,
         typer.Option(help="METHOD=COMMAND, which runs a peer's er, finetune or derpp on MNIST."),
     ] = None,
+    python: Annotated[
+        Path | None,
+        typer.Option("--earlier", exists=True, help="The Python of an earlier installation."),
+    ] = None,
 ) -> None:
     """Print each ratio with the two measurements that it is made of."""
-    known: dict[str, Callable[[], Iterator[Ratio]]] = {
+    known: dict[str, Callable[[], Iterator[Ratio | str]]] = {
         "steps": vision.training_steps,
         "share": vision.harness_share,
         "jobs": vision.two_jobs,
@@ -37,6 +41,9 @@ def benchmark(
         "records": growth.more_records,
         "site": growth.site_again,
     }
+    if python:
+        before = str(python.absolute())  # not resolved, since a venv's Python is a link
+        known["cifar10"] = partial(earlier.refiner_on_cifar10, before)
     if authors:
         known["authors"] = partial(vision.against_the_authors, authors)
     if peer:

@@ -19,6 +19,7 @@ SETTINGS = {
 }
 # These two are compared on frozen features, and the others on split-mnist.
 TASKS = {"icarl": "split-cifar10", "ranpac": "split-cifar10"}
+TARGETS = {"er": 2.5}
 
 
 def against_peers(commands: Sequence[str]) -> Iterator[Ratio]:
@@ -29,4 +30,5 @@ def against_peers(commands: Sequence[str]) -> Iterator[Ratio]:
         theirs = shell(command).cpu_seconds
         settings = "".join(f" --set {setting}" for setting in SETTINGS[method].split())
         line = f"run --method {method} --task {task} --seed 0 --jobs 1 --no-track{settings}"
-        yield Ratio(f"{method} on {task}, theirs / ours", theirs, bench(line).cpu_seconds)
+        ours, target = bench(line).cpu_seconds, TARGETS.get(method)
+        yield Ratio(f"{method} on {task}, theirs / ours", theirs, ours, "CPU-s", at_least=target)

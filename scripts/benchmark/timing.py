@@ -18,16 +18,27 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 
 
 class Ratio(NamedTuple):
-    """Two measurements."""
+    """Two measurements, and the target for the first over the second, if there is one."""
 
     what: str
     over: float
     under: float
     unit: str = "s"
+    at_least: float | None = None
+    at_most: float | None = None
 
     def __str__(self) -> str:
-        both = f"{self.over:.4g} / {self.under:.4g} {self.unit}"
-        return f"{self.over / self.under:7.2f}  {self.what} ({both})"
+        ratio, both = self.over / self.under, f"{self.over:.4g} / {self.under:.4g} {self.unit}"
+        text = f"{ratio:7.2f}  {self.what} ({both})"
+        if self.at_least is not None:
+            text += f"; at least {self.at_least:g}: {_verdict(ratio >= self.at_least)}"
+        if self.at_most is not None:
+            text += f"; at most {self.at_most:g}: {_verdict(ratio <= self.at_most)}"
+        return text
+
+
+def _verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
 
 
 class Spent(NamedTuple):
@@ -46,9 +57,9 @@ def shell(command: str, **environment: str) -> Spent:
     return Spent(time.perf_counter() - start, cpu, kilobytes / 1024)
 
 
-def bench(line: str, **environment: str) -> Spent:
+def bench(line: str, python: str = sys.executable, /, **environment: str) -> Spent:
     """Run a command of the suite's, from its start to its exit."""
-    return shell(f"'{sys.executable}' -m consolibench {line}", **environment)
+    return shell(f"'{python}' -m consolibench {line}", **environment)
 
 
 def in_turns(*rivals: Callable[[], object], rounds: int) -> list[float]:

@@ -46,7 +46,7 @@ def against_the_authors(command: str) -> Iterator[Ratio]:
     theirs = shell(command).cpu_seconds
     # Seed 0 would train no encoder: its recipe is that of the released one.
     ours = bench(f"{_REFINER} --protocol paper --seed 1 --jobs 1").cpu_seconds
-    yield Ratio("a seed on MNIST, the authors' / paper", theirs, ours)
+    yield Ratio("a seed on MNIST, the authors' / paper", theirs, ours, "CPU-s", at_least=2.5)
     bench(f"{_REFINER} --seed 0")
     one_more = bench(f"{_REFINER} --jobs 1").cpu_seconds / 9
     yield Ratio("a seed on MNIST, the authors' / one more under standard", theirs, one_more)
