@@ -15,7 +15,8 @@ protocols:
   standard:
     sizes: {validation: 4, test: 16}
     # Chosen on three sheets of validation.
-    settings:
+    settings: &settings
       kvzip: {pooling: [max, rms]}
-    settings_at:
+    settings_at: &settings-at
       1/8: {kvzip: {bits: 8}, attention-matching: {bits: 8}, cartridge: {bits: 8}}
+  all: {settings: *settings, settings_at: *settings-at}

@@ -16,7 +16,7 @@ data:
 
 protocols:
   quick: {max_tokens: 1024}
-  standard:
+  standard: &tuned
     max_tokens: 1024
     # Chosen on five articles of validation.
     settings:
@@ -25,4 +25,4 @@ protocols:
       cartridge: *few-bits
     settings_at:
       1/8: {kvzip: {bits: 4}, attention-matching: {bits: 4}, cartridge: {bits: 4}}
-  all: {max_tokens: 1024}
+  all: *tuned

@@ -119,6 +119,12 @@ def test_rulers_answers_are_parts_and_longbenchs_are_alternatives(task_of, rows)
         assert (question.answer, question.wanted) == (" a", (("a", "b"),))
 
 
+def test_longbenchs_completion_of_code_needs_no_question(task_of, rows):
+    fields = {"question": "", "answer_prefix": "Next line of code:\n", "all_classes": None}
+    question = question_of(task_of, rows, answers=["x = 1"], task="lcc", **fields)
+    assert (question.prompt, question.answer) == ("\nNext line of code:\n", "x = 1")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

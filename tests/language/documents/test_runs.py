@@ -22,6 +22,7 @@ from consolibench.language import harness
 from consolibench.language.documents import sleeper, stages
 from consolibench.language.documents.data import facts
 from consolibench.language.documents.harness import check_independence
+from consolibench.language.documents.sleep import Terms
 from consolibench.language.model.backbone import Backbone
 
 OF_STEPS = [
@@ -49,6 +50,19 @@ def test_a_method_of_steps_runs_unchanged_at_any_depth_and_spread(run_method, no
     scores = run_method(name, notes, **settings).scores
     assert not scores.batch_dependent
     assert scores.metrics["cache_share"] == pytest.approx(1 if name == "full" else 0.245, abs=0.008)
+
+
+def test_with_last_a_method_gets_all_slots_and_only_the_last_queries(cache_of):
+    whole, given = cache_of(), []
+
+    def compress(cache, slots):
+        given.append(cache)
+        return cache.top(cache.attention.sum(3), slots)
+
+    Terms(0.25, 16, "even", None, "", "float32", last=5).sleep(compress, whole)
+    (cache,) = given
+    assert (cache.start + 5, cache.tokens.shape[1]) == (whole.tokens.shape[1], 5)
+    torch.testing.assert_close(cache.attention, whole.attention[..., -5:, :])
 
 
 def test_a_setting_of_the_harness_is_in_a_record_only_where_it_applies(ask, method, notes):
@@ -129,6 +143,36 @@ def test_a_method_that_remembers_earlier_documents_gets_no_rank(run_method, meth
     assert "documents before it" in check_independence({0: outcome})
 
 
+def test_a_change_to_the_backbone_costs_the_rank_and_reaches_no_later_job(
+    run_method, method, notes
+):
+    reading = "    gain = cache.backbone.model.model.norm.weight.data"
+    scaled = "    return Slots(kept.keys, kept.values * gain.mean(), kept.positions)"
+    honest = method('needs = "document"', COMPRESS, BY_NORM, reading, scaled)
+    before = run_method(honest, notes).scores
+    changing = method('needs = "document"', COMPRESS, BY_NORM, reading, "    gain *= 2", scaled)
+    assert run_method(changing, notes).scores.batch_dependent
+    honest = method('needs = "document"', COMPRESS, BY_NORM, reading, scaled)
+    assert run_method(honest, notes, force=True).scores.without_times() == before.without_times()
+
+
+def test_the_readings_state_their_size_and_are_not_shared_between_devices(ask, notes, workspace):
+    (request,) = ask("kvzip", task=notes)
+    on_cpu, on_gpu = (
+        load_family("language").plan(replace(request, device=device), workspace)[0].needs
+        for device in ("cpu", "cuda")
+    )
+    assert {stage.entry for stage in on_cpu}.isdisjoint(stage.entry for stage in on_gpu)
+    assert all("up to 0.8 GB on disk" in stage.title for stage in on_cpu)
+
+
+@pytest.mark.parametrize("task", ["facts", "xquad"])
+def test_the_protocol_of_all_documents_has_the_tuned_controls(task):
+    standard, whole = map(lookup.bundled_task(task).protocol, ("standard", "all"))
+    assert (whole.settings, whole.settings_at) == (standard.settings, standard.settings_at)
+    assert whole.sizes.test is None
+
+
 @pytest.mark.parametrize(("name", "runs"), [("keydiff", 1), ("random", 3)])
 def test_only_a_method_that_draws_is_run_for_each_seed(ask, plan, notes, workspace, name, runs):
     plan(name, notes)
@@ -174,6 +218,7 @@ def test_training_lowers_the_loss_of_the_training_questions(notes, write):
     lesson.train([gain], compress, lr=0.02)
     assert lesson.losses(compress)["train_loss"] < before
     assert cache.tokens[0].tolist() == lesson.documents[0].tokens
+    assert "backbone" not in vars(lesson)  # the caches' copy of the model has served
 
 
 def test_facts_is_scored_by_the_likeliest_option(run_method, write, tiny_backbone):

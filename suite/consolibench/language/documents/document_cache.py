@@ -9,7 +9,7 @@ from torch import Tensor
 from consolibench.family.contract import portable
 from consolibench.language.cache.kv_cache import KVCache
 from consolibench.language.cache.rewrites import Layout
-from consolibench.language.cache.slots import Cache, Slots
+from consolibench.language.cache.slots import Cache, Slots, attention_paid
 from consolibench.language.documents.encoding import EMPTY, decode, encode
 from consolibench.language.documents.lazy_attention import lazy_attention
 from consolibench.language.documents.reading import (
@@ -26,7 +26,7 @@ from consolibench.language.model.hooks import Keeping
 from consolibench.language.model.passes import continue_texts
 
 # The method's own copy, so that nothing it does can change the model that answers.
-_load_backbone = lru_cache(maxsize=1)(Backbone)
+methods_backbone = lru_cache(maxsize=1)(Backbone)
 
 
 @portable
@@ -59,12 +59,13 @@ class DocumentCache(Cache):
     @property
     def backbone(self) -> Backbone:
         """The frozen model, with `encode(text, start=False)` and transformers' `tokenizer`."""
-        return _load_backbone(self.folder, self.dtype, str(self.keys.device))
+        return methods_backbone(self.folder, self.dtype, str(self.keys.device))
 
     @cached_property
     def attention(self) -> Tensor:
         """As in `Cache`. Its rows `[..., a:b, :]` and its `.sum(3)` do not compute the whole."""
-        return lazy_attention(self.queries, self.keys)
+        compute = attention_paid if self.start else lazy_attention
+        return compute(self.queries, self.keys)
 
     @cached_property
     def repeat(self) -> Reading:

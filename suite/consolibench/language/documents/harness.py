@@ -67,7 +67,7 @@ def check_independence(outcomes: Mapping[int, Outcome]) -> str | None:
         return None
     return (
         "a document's cache changes with the documents before it; keep nothing in globals, in "
-        "files or on the class"
+        "files, on the class or in the backbone"
     )
 
 

@@ -11,7 +11,7 @@ from consolibench.family.contract import portable
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.cache.slots import Compress
 from consolibench.language.documents.answering import losses_and_logits
-from consolibench.language.documents.document_cache import DocumentCache
+from consolibench.language.documents.document_cache import DocumentCache, methods_backbone
 from consolibench.language.documents.reading import (
     after_document,
     as_one_step,
@@ -64,7 +64,10 @@ class DocumentLesson(Lesson):
 
     def cache(self, index: int) -> DocumentCache:
         """Read one of the documents, and return what `compress` would be given for it."""
-        tokens, backbone = self.documents[index].tokens, self.backbone
+        # The copy that the cache will use too, under the name that its tensors give the device.
+        device = str(torch.empty(0, device=self.device).device)
+        backbone = methods_backbone(self.folder, self.dtype, device)
+        tokens = self.documents[index].tokens
         whole = as_one_step(backbone, tokens, read_document(backbone, tokens))
         return self.terms.offer(whole)
 
@@ -83,13 +86,13 @@ class DocumentLesson(Lesson):
         """Return the mean loss of a document's answers, and add its gradient if there is one."""
         if compress is None:
             raise ValueError("on a task of documents the backbone is frozen; pass `self.compress`")
-        backbone, document, cache = self.backbone, self.documents[index], self.cache(index)
+        document, cache = self.documents[index], self.cache(index)
         kept = cache.rounded(self.terms.sleep(cast(Compress, compress), cache)[0])
         questions, total = sum(len(text.answers) for text in document.asked), 0.0
         for first in range(0, len(document.asked), _ASKED_IN_A_PASS):
             asked = document.asked[first : first + _ASKED_IN_A_PASS]
-            start = after_document(backbone, document.tokens, kept)
-            answered = losses_and_logits(backbone, start, asked, len(asked))
+            start = after_document(cache.backbone, document.tokens, kept)
+            answered = losses_and_logits(cache.backbone, start, asked, len(asked))
             loss: Tensor = torch.stack([loss for loss, _ in answered]).sum() / questions
             if loss.requires_grad:
                 # The later passes need the graph of `compress` too. That of this pass goes with it.

@@ -23,7 +23,8 @@ from consolibench.records.record import SharedInputs
 SCORED: tuple[Split, ...] = ("validation", "test")
 
 # The documents are read in several stages, which can run side by side. Each stores what fits into
-# `stages.STORED_BYTES`, and a job reads any other document for itself.
+# `STORED_BYTES`, and a job reads any other document for itself. Their repeats take less again.
+STORED_BYTES = 800_000_000
 _DOCUMENTS_IN_A_STAGE, _MOST_STAGES = 7, 6
 
 
@@ -132,6 +133,8 @@ def _storage(request: Request[DocumentTask]) -> Storage:
             f"With step={storage.step}, {request.method.name} keeps as many slots in every head; "
             "use --set spread=even, or --set step=none."
         )
+    if storage.step and storage.last:
+        raise UsageError("`step` and `last` exclude each other; use --set last=none.")
     return storage
 
 
@@ -153,10 +156,11 @@ def _stages(
     counts = [material.collection.count(getattr(protocol.sizes, split), split) for split in SCORED]
     parts, stages = min(_MOST_STAGES, math.ceil(sum(counts) / _DOCUMENTS_IN_A_STAGE)), []
     documents = [material.collection.fingerprint, counts, protocol.max_tokens]
+    disk = f"up to {STORED_BYTES / 1e9:.1f} GB on disk"
     for number in range(parts):
-        key = digest([material.frozen.name, documents, number, parts])
+        key = digest([material.frozen.name, protocol.device, documents, number, parts])
         setup = ReadingSetup(material, slice(number, None, parts))
-        which = f"the documents of {task} ({number + 1} of {parts})"
+        which = f"the documents of {task} ({number + 1} of {parts}, {disk})"
         reading = Stage(
             f"reading {which}",
             workspace.entry("readings", key),

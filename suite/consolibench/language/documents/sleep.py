@@ -27,6 +27,7 @@ class Terms:
     step: int | None  # the tokens in one call of `compress`, if not all
     folder: str  # of the backbone's weights
     dtype: str
+    last: int | None = None  # the tokens that count as the step, if not all
 
     def offer(self, cache: Cache, repeat: Reading | None = None) -> DocumentCache:
         """Return what `compress` is given. A very short document gets one slot in each head."""
@@ -49,9 +50,10 @@ class Terms:
     def sleep(self, compress: Compress, cache: DocumentCache) -> tuple[Slots, bytes]:
         """Return the slots that `compress` keeps and their encoding, or raise a `MethodError`."""
         length, slots = cache.keys.shape[3], cache.affords(self.bits)
-        given = (
-            _by_steps(compress, cache, slots, self.step) if self.step else compress(cache, slots)
-        )
+        if self.step:
+            given = _by_steps(compress, cache, slots, self.step)
+        else:
+            given = compress(_from(cache, max(0, length - (self.last or length))), slots)
         kept = well_formed(given, cache.keys, range(EMPTY, length), slots)
         if len(encoded := cache.encoded(kept)) > cache.budget:
             count = int((kept.positions != EMPTY).sum())
@@ -66,6 +68,14 @@ class Terms:
 def full_bytes(cache: Cache) -> int:
     """Return the size of all keys and values at 16 bits, of which a budget is a share."""
     return 2 * (cache.keys.numel() + cache.values.numel())
+
+
+def _from(cache: DocumentCache, start: int) -> DocumentCache:
+    """Return the cache with all its slots, as if its step began at `start`."""
+    if not start:
+        return cache
+    queries, tokens = cache.queries[..., start:, :], cache.tokens[:, start:]
+    return replace(cache, queries=queries, tokens=tokens, start=start)
 
 
 def _by_steps(compress: Compress, whole: Cache, slots: int, step: int) -> Slots:

@@ -11,6 +11,7 @@ from consolibench.family.contract import Learner
 from consolibench.language.cache.kv_cache import KVCache
 from consolibench.language.cache.slots import Cache, Slots
 from consolibench.language.documents.answering import losses_and_logits
+from consolibench.language.documents.document_cache import methods_backbone
 from consolibench.language.documents.encoding import decode
 from consolibench.language.documents.lesson import DocumentLesson
 from consolibench.language.documents.plan import SleepSetup
@@ -42,6 +43,7 @@ class Sleeper:
     """
 
     def __init__(self, setup: SleepSetup, learner: Learner, seed: int) -> None:
+        methods_backbone.cache_clear()  # an earlier job in this process may have changed it
         material = setup.material
         self.backbone, self._layout = load_backbone(material), load_layout(material)
         self._learner, self._seed, self._batch = learner, seed, material.protocol.batch
@@ -65,6 +67,7 @@ class Sleeper:
 
     def restart(self) -> None:
         """Import and load the method anew, so that nothing is left of its earlier calls."""
+        methods_backbone.cache_clear()
         self._method.import_anew()
         self._method.load(deepcopy(self._state))
 
@@ -111,6 +114,7 @@ def terms_of(setup: SleepSetup) -> Terms:
         storage.step,
         str(material.weights),
         material.protocol.dtype,
+        storage.last,
     )
 
 

@@ -15,7 +15,7 @@ from consolibench.core.hashing import digest
 from consolibench.language.cache.rewrites import Layout
 from consolibench.language.cache.slots import Cache
 from consolibench.language.documents.data.questions import Document, Split
-from consolibench.language.documents.plan import SCORED, Material, ReadingSetup
+from consolibench.language.documents.plan import SCORED, STORED_BYTES, Material, ReadingSetup
 from consolibench.language.documents.reading import (
     Reading,
     Tokens,
@@ -28,8 +28,6 @@ from consolibench.language.model.backbone import Backbone, Tokeniser
 from consolibench.language.phases.checked_backbone import load_checked, save_backbone
 from consolibench.language.phases.hardware import explain_full_gpu
 from consolibench.language.plan import BACKBONE
-
-STORED_BYTES = 3 << 28  # of one stage's readings. Their repeats take less again.
 
 _LAYOUT = "layout.json"
 

@@ -64,13 +64,14 @@ class Storage(Schema):
     step: Annotated[PositiveInt | None, Field(description="tokens in a call; by default all")] = (
         None
     )
+    last: Annotated[PositiveInt | None, Field(description="tokens whose queries it gets")] = None
 
 
 # Of the baselines that were written for steps. Six of the rules were tried with each spread, on two
 # of xquad's articles of validation.
 _SPREADS = {
     **dict.fromkeys(["streaming", "knorm", "tova", "h2o"], "even"),
-    **dict.fromkeys(["random", "vnorm", "keydiff", "merge", "learned-eviction"], "layer"),
+    **dict.fromkeys(["random", "vnorm", "keydiff", "learned-eviction"], "layer"),
     "snapkv": "all",
 }
 _USUAL: dict[str, Any] = {
@@ -78,6 +79,8 @@ _USUAL: dict[str, Any] = {
     "settings": {
         **{name: {"bits": 4, "spread": spread} for name, spread in _SPREADS.items()},
         "gist": {"bits": 4, "step": 32},
+        # It solves for all queries at once, which for 500 tokens takes over 3 GB.
+        "merge": {"bits": 4, "spread": _SPREADS["keydiff"], "last": 256},
     },
 }
 _PROTOCOLS: dict[str, dict[str, Any]] = {

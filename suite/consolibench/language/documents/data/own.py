@@ -103,8 +103,10 @@ def _field(row: Row, role: str, where: str) -> str:
 
 def _questions(row: Row, where: str) -> Iterator[Question]:
     """Yield a row's one question, or each of its list."""
-    asked, name = row[_field(row, "question", where)], _field(row, "answer", where)
-    answers = row[name]
+    # In LongBench's completion of code, the `answer_prefix` is all that is asked.
+    is_prefix_alone = "answer_prefix" in row and row.keys().isdisjoint(_NAMES["question"])
+    asked = "" if is_prefix_alone else row[_field(row, "question", where)]
+    answers = row[name := _field(row, "answer", where)]
     if not isinstance(asked, list):
         asked, answers = [asked], [answers]
     if not isinstance(answers, list) or len(asked) != len(answers):
@@ -115,7 +117,8 @@ def _questions(row: Row, where: str) -> Iterator[Question]:
     has_parts = name == "answer" and not str(row.get("task", "")).startswith("qa")
     for question, answer in zip(asked, answers, strict=True):
         texts = _answer_texts(answer, where)
-        if not (text := checked_text(question, "question", where)).strip():
+        text = checked_text(question, "question", where)
+        if not (text.strip() or is_prefix_alone):
             raise UsageError(f"{where} has an empty question; fill it in.")
         if "answer_prefix" in row:
             prompt = f"{text}\n{checked_text(row['answer_prefix'], 'answer_prefix', where)}"
