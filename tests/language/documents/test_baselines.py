@@ -81,3 +81,13 @@ def test_a_cartridge_learns_to_predict_as_the_whole_cache_does(cache_of):
     method.batches = lambda cache: [batches[0]] * 6
     before, after = (m.compress(cache, 0) for m in (replace(method, steps=0), method))
     assert divergence(cache, after, batches[0]) < 0.8 * divergence(cache, before, batches[0])
+
+
+def test_merge_fits_its_values_even_if_one_head_keeps_everything(cache_of):
+    cache = cache_of(keep=0.5, spread="all")
+    keys = cache.keys.abs()
+    keys[0, 0, 0] = torch.randn(keys.shape[3:], generator=torch.Generator().manual_seed(0))
+    cache, slots = replace(cache, keys=keys), cache.affords(16)
+    evicted, merged = (baseline(name).compress(cache, slots) for name in ("keydiff", "merge"))
+    assert (evicted.positions[0, 0, 0] >= 0).sum() == keys.shape[3]
+    assert not torch.equal(merged.values, evicted.values)

@@ -119,6 +119,14 @@ def test_rulers_answers_are_parts_and_longbenchs_are_alternatives(task_of, rows)
         assert (question.answer, question.wanted) == (" a", (("a", "b"),))
 
 
+def test_accents_give_one_document_however_they_are_stored(task_of, rows):
+    composed, apart = (
+        load(task_of([dict.fromkeys(["context", "question", "answer"], word), *rows], name))
+        for name, word in (("composed", "Zo\u00eb"), ("apart", "Zoe\u0308"))
+    )
+    assert composed.fingerprint == apart.fingerprint
+
+
 def test_longbenchs_completion_of_code_needs_no_question(task_of, rows):
     fields = {"question": "", "answer_prefix": "Next line of code:\n", "all_classes": None}
     question = question_of(task_of, rows, answers=["x = 1"], task="lcc", **fields)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 from consolibench.family.contract import portable
 from consolibench.language.cache.kv_cache import KVCache
@@ -80,10 +81,16 @@ class DocumentCache(Cache):
         """As in `Cache`. With an uneven `spread`, the bytes of those slots are shared by score."""
         if self.spread == "even":
             return super().top(scores, slots, carry)
-        if slots >= self.affords(self.bits):
-            return self.most(scores, self.bits, self.spread)
-        smaller = replace(self, budget=even_bytes(slots, self.layout, self.bits))
-        return smaller.most(scores, self.bits, self.spread)
+        is_all = slots >= self.affords(self.bits)
+        budget = self.budget if is_all else even_bytes(slots, self.layout, self.bits)
+        kept = replace(self, budget=budget).most(scores, self.bits, self.spread)
+        if kept.keys.shape != self.keys.shape or (kept.positions != EMPTY).all():
+            return kept
+        # One head has kept everything. A method for steps would take the unchanged shape to mean
+        # that all have, so the slots get one more empty one.
+        keys, values = (pad(side, (0, 0, 0, 1)) for side in (kept.keys, kept.values))
+        positions = pad(kept.positions, (0, 1), value=EMPTY)
+        return replace(kept, keys=keys, values=values, positions=positions)
 
     def most(
         self, scores: Tensor, bits: int | Tensor, spread: Spread = "all", *, bias: bool = False

@@ -20,7 +20,7 @@ from consolibench.language.documents.data.questions import (
 )
 from consolibench.language.documents.task import Articles, DocumentTask, OwnDocuments, Sheets
 
-_READER_REVISION = 1  # raise this when the same files would be read differently
+_READER_REVISION = 2  # raise this when the same files would be read differently
 
 
 @dataclass(frozen=True)

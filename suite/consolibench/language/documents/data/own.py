@@ -1,5 +1,6 @@
 """Reads a user's own documents, in the forms that kvpress's RULER and LongBench files have too."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,7 +41,7 @@ def read_documents(data: OwnDocuments, path: Path) -> list[Document]:
         where = f"Line {line} of {path}"
         named = ((name.strip().lower(), value) for name, value in given.items())
         row = {k: v for k, v in named if k not in ignored and v not in (None, "", [])}
-        text = checked_text(row[_field(row, "context", where)], "context", where)
+        text = _text(row[_field(row, "context", where)], "context", where)
         # Copies that differ only in spacing are one document, or they could lie in two splits.
         context = one_spelling(text)
         texts[context] = min(text, texts.get(context, text))
@@ -117,11 +118,11 @@ def _questions(row: Row, where: str) -> Iterator[Question]:
     has_parts = name == "answer" and not str(row.get("task", "")).startswith("qa")
     for question, answer in zip(asked, answers, strict=True):
         texts = _answer_texts(answer, where)
-        text = checked_text(question, "question", where)
+        text = _text(question, "question", where)
         if not (text.strip() or is_prefix_alone):
             raise UsageError(f"{where} has an empty question; fill it in.")
         if "answer_prefix" in row:
-            prompt = f"{text}\n{checked_text(row['answer_prefix'], 'answer_prefix', where)}"
+            prompt = f"{text}\n{_text(row['answer_prefix'], 'answer_prefix', where)}"
         else:
             prompt = usual_prompt(text)
         space = "" if prompt[-1].isspace() or prompt[-1] == '"' else " "
@@ -134,11 +135,16 @@ def _questions(row: Row, where: str) -> Iterator[Question]:
         )
 
 
+def _text(value: object, role: str, where: str) -> str:
+    """Return a field with its accents composed, as a tokenizer expects and a model writes them."""
+    return unicodedata.normalize("NFC", checked_text(value, role, where))
+
+
 def _answer_texts(answer: Any, where: str) -> list[str]:
     """Return the texts of an answer, which is one text, a list, or SQuAD's `{"text": […]}`."""
     answer = answer.get("text") if isinstance(answer, dict) else answer
     listed = answer if isinstance(answer, list) else [answer]
-    texts = [checked_text(each, "answer", where).strip() for each in listed]
+    texts = [_text(each, "answer", where).strip() for each in listed]
     if not (texts and all(texts)):
         raise UsageError(f"{where} has an empty answer; fill it in, or remove the question.")
     return texts
