@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 AUTO = "auto"
 
 _DEVICE_FILE = "device.txt"
+_PROCESSORS = Path("/proc/cpuinfo")
 
 # `is_available` is true even of a GPU that this build has no kernels for, so one is launched.
 _TRY_GPU = """
@@ -77,6 +78,12 @@ def require_device(device: str) -> None:
         ) from error
 
 
+@cache
+def processor_features() -> frozenset[str]:
+    """Return the words in which Linux describes the processor, such as `avx512f`."""
+    return frozenset(_PROCESSORS.read_text().split() if _PROCESSORS.exists() else ())
+
+
 def is_cuda(device: str) -> bool:
     """Return whether a device is `cuda` or `cuda:N`."""
     return device.partition(":")[0] == "cuda"
@@ -91,9 +98,10 @@ def device_name(device: str) -> str:
     return torch.cuda.get_device_name(device) if torch.cuda.is_available() else device
 
 
-def note_device(folder: Path, device: str) -> None:
+def note_device(folder: Path, device: str, *, cpu_in_bfloat16: bool = False) -> None:
     """Write into a new entry of the cache which device made it. Other devices may reuse it."""
-    (folder / _DEVICE_FILE).write_text(device_name(device))
+    name = "cpu in bfloat16" if cpu_in_bfloat16 else device_name(device)
+    (folder / _DEVICE_FILE).write_text(name)
 
 
 def noted_devices(entries: Iterable[Path]) -> set[str]:
@@ -107,6 +115,13 @@ def mixed_precision(device: "torch.device") -> AbstractContextManager[object]:
     import torch
 
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        # In torch 2.9, a weight whose cast was cached under `no_grad` gets no gradient afterwards.
-        return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
+        return in_bfloat16("cuda")
     return nullcontext()
+
+
+def in_bfloat16(kind_of_device: str) -> AbstractContextManager[object]:
+    """Return a context in which products and convolutions are computed in bfloat16."""
+    import torch
+
+    # In torch 2.9, a weight whose cast was cached under `no_grad` gets no gradient afterwards.
+    return torch.autocast(kind_of_device, torch.bfloat16, cache_enabled=False)

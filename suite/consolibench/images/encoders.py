@@ -1,6 +1,7 @@
 """Trains, saves and loads the autoencoder whose codes are the traces."""
 
 import copy
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from consolibench.core.devices import in_bfloat16
 from consolibench.core.hashing import derive_seed
 from consolibench.images.data.dataset import Dataset, Partition
 from consolibench.images.networks import Autoencoder
@@ -35,17 +37,24 @@ def train_autoencoder(
     path: Path,
     device: str = "cpu",
     checkpoints: Path | None = None,
+    *,
+    cpu_in_bfloat16: bool = False,
 ) -> None:
     """Train an autoencoder on the training pool, without labels. Save it to `path` in fp16."""
     torch.manual_seed(derive_seed(recipe.seed, "encoder"))
     network = _network(recipe).to(device)
     pixels, partition = dataset.split("train").inputs, Partition(recipe.rows)
     model = _Variational(network) if recipe.kind == "vae" else network
+
+    def loss(batch: Tensor) -> Tensor:
+        with in_bfloat16("cpu") if cpu_in_bfloat16 else nullcontext():
+            return model.loss(as_images(batch))
+
     train(
         model,
         [torch.tensor(pixels[partition.pool], device=device)],
         [torch.tensor(pixels[partition.validation], device=device)],
-        lambda batch: model.loss(as_images(batch)),
+        loss,
         schedule="cosine",
         checkpoints=checkpoints,
         **recipe.training.model_dump(exclude={"width"}),

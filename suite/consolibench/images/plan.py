@@ -65,6 +65,9 @@ class EncoderSetup:
     recipe: Recipe
     device: str
     checkpoints: Path
+    # An encoder that seeds share must not depend on the processor. One that a seed has to itself
+    # is a draw among many, and may be trained in bfloat16 wherever that is faster.
+    is_shared: bool = True
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,8 @@ def plan_traces(
     else:
         model = f"trained-{digest(recipe.hashed_fields())}"
         folder, builder = entry("encoder", model), "consolibench.images.stages:build_encoder"
-        training = EncoderSetup(dataset, recipe, device, entry("checkpoints", model))
+        checkpoints = entry("checkpoints", model)
+        training = EncoderSetup(dataset, recipe, device, checkpoints, is_shared=not shared_name)
         needs = (
             Stage(f"training an encoder for {name}", folder, builder, training, device=device),
         )

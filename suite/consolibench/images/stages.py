@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save
 
 from consolibench.core import progress
-from consolibench.core.devices import note_device
+from consolibench.core.devices import note_device, processor_features
 from consolibench.core.errors import UsageError
 from consolibench.core.hashing import derive_seed
 from consolibench.images.encoders import as_images, load_autoencoder, train_autoencoder
@@ -24,10 +24,17 @@ _WAKE_BATCH = 2000  # large, since each batch begins with a test of the step siz
 
 def build_encoder(setup: EncoderSetup, folder: Path) -> None:
     """Train an encoder that has not been released."""
+    has_bfloat16 = setup.device == "cpu" and "avx512_bf16" in processor_features()
+    uses_bfloat16 = has_bfloat16 and not setup.is_shared
     train_autoencoder(
-        setup.recipe, setup.dataset, folder / ENCODER_FILE, setup.device, setup.checkpoints
+        setup.recipe,
+        setup.dataset,
+        folder / ENCODER_FILE,
+        setup.device,
+        setup.checkpoints,
+        cpu_in_bfloat16=uses_bfloat16,
     )
-    note_device(folder, setup.device)
+    note_device(folder, setup.device, cpu_in_bfloat16=uses_bfloat16)
     shutil.rmtree(setup.checkpoints, ignore_errors=True)
 
 
