@@ -5,7 +5,7 @@ vars:
 
 stages:
   data:
-    foreach: [cifar10, cifar100, mnist, fashion-mnist, gsm8k, math, svamp, gsm-hard, theoremqa, agieval, xquad]
+    foreach: [cifar10, cifar100, mnist, fashion-mnist, emnist-letters, gsm8k, math, svamp, gsm-hard, theoremqa, agieval, xquad]
     do:
       cmd: python scripts/gather_data.py ${item}
       outs:
@@ -23,6 +23,7 @@ stages:
       mnist-32: {task: mnist, data: mnist, latent: 32}
       mnist-64: {task: frontier, data: mnist, latent: 64}
       fashion-mnist-32: {task: fashion-mnist, data: fashion-mnist, latent: 32}
+      emnist-letters-32: {task: emnist-letters, data: emnist-letters, latent: 32}
     do:
       frozen: true
       cmd: BENCH_DATA=data python scripts/release_encoder.py ${item.task} ${item.latent}
@@ -60,6 +61,20 @@ stages:
         - suite/consolibench/vision/family.py: [Vision.revision]
       outs:
         - results/${item}: *in-git
+
+  emnist-letters:
+    cmd:
+      - ${run} --task emnist-letters --method refiner,online
+      - ${run} --task emnist-letters --method online-tuned,linear --set labels=all
+      - ${pack} emnist-letters
+    deps:
+      - data/emnist-letters
+      - tasks/emnist-letters.yaml
+      - tasks/encoders/emnist-letters-32.safetensors
+      - baselines/vision
+    params: *vision-revision
+    outs:
+      - results/emnist-letters: *in-git
 
   frontier:
     cmd:

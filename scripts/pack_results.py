@@ -1,6 +1,7 @@
 """Packs the runs under results/ into one file for each task and method, as they are published.
 
 python scripts/pack_results.py cifar10
+python scripts/pack_results.py svhn docs/records   # in another folder
 
 It keeps of each run what boards and figures read. Failed runs go, and so do those of a method
 whose code has changed, unless they are on the table of an earlier task version or family revision.
@@ -26,9 +27,9 @@ def is_to_publish(record: Record) -> bool:
     return record.status != "failed" and (is_present or bool(why_outdated(record)))
 
 
-def pack(task: str = "*") -> None:
+def pack(task: str = "*", folder: str = "results") -> None:
     """Pack one task's runs, or all. A record that cannot be read is named, and stays."""
-    store = RunStore(Path("results"))
+    store = RunStore(Path(folder))
     by_method = defaultdict[tuple[str, str], dict[str, tuple[Record, dict[str, Any]]]](dict)
     for record, files in store.records(task):
         if is_to_publish(record):

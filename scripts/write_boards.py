@@ -5,8 +5,9 @@ A page asks for a table with a pair of comments, and whatever stands between the
     <!-- leaderboard --task noisy --method refiner,ponder --columns score,vs_control -->
     <!-- end -->
 
-`leaderboard` takes `--task`, `--method`, `--columns` and `--set`, as the command does. Several
-tasks give one table, with a column for the task. `claims --family NAME` gives the verdicts.
+`leaderboard` takes `--task`, `--method`, `--columns`, `--set`, `--protocol` and `--out`, as the
+command does. Several tasks give one table, with a column for the task. `claims --family NAME` gives
+the verdicts.
 """
 
 import argparse
@@ -34,13 +35,20 @@ _PARSER = argparse.ArgumentParser(prog="a table in the manual")
 _PARSER.add_argument("kind", choices=["leaderboard", "claims"])
 for _option in ("--task", "--method", "--columns", "--set", "--family"):
     _PARSER.add_argument(_option, action="append")
+_PARSER.add_argument("--protocol", default="standard")
+_PARSER.add_argument("--out")
 
 
-def published_board(tasks: list[str], assignments: list[str] | None = None) -> Board:
-    """Return the board of the published records alone."""
+def published_board(
+    tasks: list[str],
+    assignments: list[str] | None = None,
+    protocol: str = "standard",
+    out: str | None = None,
+) -> Board:
+    """Return the board of the published records, and of those in the repository's folder `out`."""
     with tempfile.TemporaryDirectory() as no_runs:
-        workspace = Workspace.locate(no_runs)
-        return build_leaderboard(tasks, "standard", workspace, options.sweep(assignments))
+        workspace = Workspace.locate(Path(__file__).parents[1] / out if out else no_runs)
+        return build_leaderboard(tasks, protocol, workspace, options.sweep(assignments))
 
 
 def with_tables(page: str, board: Board) -> str:
@@ -56,8 +64,8 @@ def with_tables(page: str, board: Board) -> str:
 
 def _scores(asked: argparse.Namespace, board: Board) -> str:
     tasks = options.names(asked.task)
-    if asked.set:
-        board = published_board(tasks, asked.set)
+    if asked.set or asked.out or asked.protocol != board.protocol:
+        board = published_board(tasks, asked.set, asked.protocol, asked.out)
     main = [table for table in board.tables if not (table.summary_tasks or table.ranking.division)]
     # A task's present results come before its outdated ones.
     tables = [next(table for table in main if table.first.task == task) for task in tasks]

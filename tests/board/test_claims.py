@@ -7,7 +7,7 @@ from consolibench.family.claims import Effect, Scale
 from consolibench.family.registry import FAMILIES
 from consolibench.metrics.intervals import Estimate
 
-TASKS = ("cifar10", "mnist", "fashion-mnist")
+TASKS = ("cifar10", "mnist", "fashion-mnist", "emnist-letters")
 
 
 def seeds(*counts):
@@ -43,17 +43,17 @@ def test_a_claim_can_hold_and_yet_fail_against_its_control(invent, workspace):
         invent("refiner", *seeds(1, 2, 3), task=task, params={"steps": 9}, val=1)
     assert (first().as_claimed.verdict, first().controlled.verdict) == ("holds", "not run")
     invent("online-tuned", *seeds(700, 701, 699), params={"labels": "all"})
-    assert first().controlled.tally == "2 not run"
+    assert first().controlled.tally == "3 not run"
     assert first().controlled.verdict == "does not hold"
-    assert [runs.task for runs in first().missing_runs] == ["cifar10", "fashion-mnist"]
+    assert {runs.task for runs in first().missing_runs} == set(TASKS) - {"mnist"}
 
 
 def test_a_real_effect_below_delta_makes_its_claim_negligible(invent, bench):
-    for task, right in zip(TASKS, (6000, 6000, 5020), strict=True):
+    for task, right in zip(TASKS, (6000, 6000, 6000, 5020), strict=True):
         invent("online", *[[1] * 5000 + [0] * 5000] * 2, task=task)
         invent("refiner", *[[1] * right + [0] * (10_000 - right)] * 2, task=task)
     shown = bench("claims --family vision").stdout
-    assert "As claimed: real but negligible (holds in 2 of 3)" in shown
+    assert "As claimed: real but negligible (holds in 3 of 4)" in shown
 
 
 def test_with_no_records_every_claim_is_listed_with_its_protocol_and_commands(bench):

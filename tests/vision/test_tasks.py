@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_hook
 
 import consolibench
 from consolibench.catalogue import lookup
+from consolibench.core.devices import noted_devices
 from consolibench.family.registry import load_family
+from consolibench.images import stages
 from consolibench.images.encoders import load_autoencoder
 from consolibench.vision.reference import load_seed_data
 
@@ -89,6 +92,30 @@ def test_each_seed_of_the_papers_protocol_has_its_own_encoder_and_all_share_a_ta
     )
     first, second = (load_seed_data(job.setup.data).test.traces for job in jobs)
     assert not torch.allclose(first, second, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("per_seed", "features", "noted"),
+    [
+        (True, {"avx512_bf16"}, "cpu in bfloat16"),
+        (True, (), "cpu"),
+        (False, {"avx512_bf16"}, "cpu"),
+    ],
+)
+def test_only_a_seeds_own_encoder_is_trained_in_bfloat16_and_says_so(
+    ask, write, workspace, monkeypatch, tmp_path, per_seed, features, noted
+):
+    monkeypatch.setattr(stages, "processor_features", lambda: features)
+    path = write("t.yaml", f"{HEAD}protocols: {{paper: {{{SMALL}, encoder_per_seed: {per_seed}}}}}")
+    (job,) = load_family("vision").plan(ask("online", task=path, protocol="paper")[0], workspace)
+    needed = list(job.needs)
+    while needed[0].needs:
+        needed = needed[0].needs
+    kinds = set()
+    with register_module_forward_hook(lambda module, inputs, output: kinds.add(output.dtype)):
+        stages.build_encoder(needed[0].setup, tmp_path)
+    assert kinds == {torch.float32 if noted == "cpu" else torch.bfloat16}
+    assert noted_devices([tmp_path]) == {noted}
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ from consolibench.records.record import Record
 from consolibench.records.store import DREAMS
 from consolibench.vision.frontiers import FRONTIERS, REGULARISERS, Frontier
 
-TASKS = ("cifar10", "mnist", "fashion-mnist")
+TASKS = ("cifar10", "mnist", "fashion-mnist", "emnist-letters")
 LARGE = (256, 512, 1024)
 _MOVING = ("refiner", "ponder", "replay")  # the papers' methods that move traces
 
@@ -239,7 +239,8 @@ PAPER_FIGURES = (
         plots=["steps", "geometry"],
         claims=[1, 2, 3, 7],
         differences=[
-            "The paper also shows SVHN and EMNIST. `--task svhn,emnist` trains their encoders.",
+            "Our EMNIST is Letters, with 26 classes. The paper shows Balanced, with 47, and also "
+            "SVHN. `--task emnist,svhn` runs those, and first trains their encoders.",
             "The refiner is that of Table 2. The authors' script for this figure runs the one "
             "with learned halting, on 128 numbers and for four steps.",
             _VALIDATION,

@@ -37,11 +37,11 @@ class Copy:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
 
-    def idx(self, stems=("train", "t10k"), axes=(0, 1, 2)):
+    def idx(self, stems=("train", "t10k"), axes=(0, 1, 2), first_label=0):
         for stem, (pixels, labels) in zip(stems, self.splits.values(), strict=True):
             for kind, array in (
                 ("images-idx3", pixels[..., 0].transpose(axes)),
-                ("labels-idx1", labels),
+                ("labels-idx1", labels + first_label),
             ):
                 header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
                 yield f"{stem}-{kind}-ubyte", header + array.astype(np.uint8).tobytes()
@@ -50,7 +50,8 @@ class Copy:
         return [(f"{name}.gz", gzip.compress(content)) for name, content in self.idx()]
 
     def emnist(self):
-        files = self.idx(("emnist-balanced-train", "emnist-balanced-test"), axes=(0, 2, 1))
+        part, first_label = ("letters", 1) if self.source.classes == 26 else ("balanced", 0)
+        files = self.idx((f"emnist-{part}-train", f"emnist-{part}-test"), (0, 2, 1), first_label)
         return [(f"{name}.gz", gzip.compress(content)) for name, content in files]
 
     def mat(self):

@@ -26,6 +26,8 @@ from consolibench.images.data.published import LocalCopy, find_copy
         ("fashion-mnist", "idx_gz", "FashionMNIST/raw"),
         ("emnist", "emnist", "emnist"),
         ("emnist", "emnist", "EMNIST/raw"),
+        ("emnist-letters", "emnist", "emnist_letters"),
+        ("emnist-letters", "emnist", "EMNIST/raw"),
         ("svhn", "mat", "svhn"),
         ("svhn", "mat", "."),
         ("svhn", "parquet", "svhn/cropped_digits"),
@@ -193,7 +195,9 @@ def test_a_task_without_a_released_encoder_runs(generate, bench, task, form):
     assert "on other data" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["mnist", "fashion-mnist", "cifar10", "capacity", "frontier"])
+@pytest.mark.parametrize(
+    "name", ["mnist", "fashion-mnist", "emnist-letters", "cifar10", "capacity", "frontier"]
+)
 def test_the_real_data_has_its_recorded_fingerprint_and_a_released_encoder(real_data, name):
     task, workspace = lookup.bundled_task(name), Workspace.locate(data_dir=real_data)
     if not find_copy(task.data, workspace.existing_data_dirs()):
@@ -201,6 +205,16 @@ def test_the_real_data_has_its_recorded_fingerprint_and_a_released_encoder(real_
     facts = load_family("vision").prepare_data(task, workspace)
     assert facts["fingerprint"] == f"{task.data.fingerprint} (the task's own)"
     assert facts["encoder"] == "released for standard"
+
+
+def test_the_real_letters_are_upright_and_start_at_a(real_data, workspace):
+    folders = Workspace.locate(data_dir=real_data).existing_data_dirs()
+    if not (copy := find_copy(lookup.bundled_task("emnist-letters").data, folders)):
+        pytest.skip("BENCH_DATA holds no copy of emnist-letters")
+    pixels, labels = copy.format.read(copy.files["test"], "test")
+    assert np.bincount(labels).tolist() == [800] * 26
+    letter_i = pixels[labels == 8, ..., 0].mean(0)
+    assert letter_i[:, 12:16].sum() > 2 * letter_i[12:16].sum()
 
 
 def test_mnist_in_the_place_of_fashion_mnist_is_refused(real_data, workspace):

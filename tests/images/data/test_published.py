@@ -40,14 +40,15 @@ def test_the_hub_gives_the_same_images_once_and_no_other_split(generate, workspa
     assert copy.is_in(load(source, workspace))
 
 
+@pytest.mark.parametrize("task", ["emnist", "emnist-letters"])
 def test_emnist_comes_through_torchvision_and_is_set_upright(
-    generate, workspace, monkeypatch, tmp_path, request
+    generate, workspace, monkeypatch, tmp_path, request, task
 ):
     from torchvision.datasets import EMNIST
 
-    copy, archive = generate("emnist"), tmp_path / "gzip.zip"
+    copy, archive = generate(task), tmp_path / "gzip.zip"
     with zipfile.ZipFile(archive, "w") as file:
-        for name, content in copy.emnist():
+        for name, content in [*generate("emnist").emnist(), *generate("emnist-letters").emnist()]:
             file.writestr(f"gzip/{name}", content)
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, daemon=True).start()

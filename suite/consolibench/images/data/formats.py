@@ -135,9 +135,9 @@ def _read_idx(files: Sequence[Path], split: str) -> Split:
     return Split(pixels[..., None], labels.astype(np.int64))
 
 
-def _read_emnist(files: Sequence[Path], split: str) -> Split:
+def _read_emnist(first_label: int, files: Sequence[Path], split: str) -> Split:
     pixels, labels = _read_idx(files, split)
-    return Split(pixels.swapaxes(1, 2), labels)  # EMNIST stores each image transposed
+    return Split(pixels.swapaxes(1, 2), labels - first_label)  # it stores each image transposed
 
 
 def _read_svhn(files: Sequence[Path], split: str) -> Split:
@@ -242,6 +242,15 @@ def _idx_patterns(train: str, test: str) -> dict[str, tuple[str, ...]]:
     }
 
 
+def _emnist(part: str, first_label: int) -> Format:
+    stem = f"emnist-{part}-{{train,test}}"
+    return Format(
+        f"{stem}-images-idx3-ubyte.gz and {stem}-labels-idx1-ubyte.gz",
+        _idx_patterns(f"emnist-{part}-train", f"emnist-{part}-test"),
+        partial(_read_emnist, first_label),
+    )
+
+
 _CIFAR_BATCHES = {
     "train": tuple(rf"data_batch_{number}(\.bin)?" for number in range(1, 6)),
     "test": (r"test_batch(\.bin)?",),
@@ -258,12 +267,6 @@ _IDX = Format(
     "t10k-labels-idx1-ubyte.gz",
     _idx_patterns("train", "t10k"),
     _read_idx,
-)
-_EMNIST = Format(
-    "emnist-balanced-{train,test}-images-idx3-ubyte.gz and "
-    "emnist-balanced-{train,test}-labels-idx1-ubyte.gz",
-    _idx_patterns("emnist-balanced-train", "emnist-balanced-test"),
-    _read_emnist,
 )
 _SVHN = Format(
     "train_32x32.mat and test_32x32.mat",
@@ -285,7 +288,9 @@ _CIFAR100_PICTURES = ClassFolders(
 # For each `data.format` of a task file, the forms that a copy may take.
 FORMATS: dict[str, tuple[Format, ...]] = {
     "idx": (_IDX, _PARQUET),
-    "emnist": (_EMNIST,),  # a Parquet copy would not say whether its images are transposed
+    # A Parquet copy of EMNIST would not say whether its images are transposed.
+    "emnist": (_emnist("balanced", first_label=0),),
+    "emnist-letters": (_emnist("letters", first_label=1),),
     "svhn": (_SVHN, _PARQUET),
     "cifar": (_CIFAR, _packed_cifar(10, _CIFAR), _PARQUET),
     "cifar100": (_CIFAR100, _packed_cifar(100, _CIFAR100), _PARQUET, _CIFAR100_PICTURES),

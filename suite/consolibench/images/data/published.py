@@ -24,6 +24,8 @@ _IN_TORCHVISION_ROOT = {
     "cifar100": ("cifar-100-*", "cifar-100-*/*"),
     "svhn": ("*_32x32.mat",),
 }
+# By format, the part of EMNIST that it reads. All parts come in one archive.
+_EMNIST_PARTS = {"emnist": "balanced", "emnist-letters": "letters"}
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,9 @@ def find_copy(data: Published, data_dirs: Iterable[Path]) -> LocalCopy | None:
 
 def _candidate_files(data: Published, data_dir: Path) -> Iterator[list[Path]]:
     """Yield the files of each place that may hold a copy, the shallowest files first."""
+    names = {_normalise(data.name)} | ({"emnist"} if data.format in _EMNIST_PARTS else set())
     for folder in [*sorted(data_dir.iterdir()), data_dir]:
-        if _normalise(folder.name) == _normalise(data.name):
+        if _normalise(folder.name) in names:
             yield _files(folder, ("*", "*/*", "*/*/*"))
     yield _files(data_dir, _IN_TORCHVISION_ROOT.get(data.format, ()))
 
@@ -90,7 +93,7 @@ def origin(data: Published) -> str | None:
     """Say where a download would come from, or return None if there is nowhere."""
     if data.hub:
         return f"{data.hub.path} on the Hugging Face hub"
-    return "NIST, through torchvision" if data.format == "emnist" else None
+    return "NIST, through torchvision" if data.format in _EMNIST_PARTS else None
 
 
 def download(data: Published, workspace: Workspace) -> dict[str, Split]:
@@ -112,17 +115,19 @@ def _from_hub(hub: Hub) -> dict[str, Split]:
 
 
 def _from_nist(data: Published, workspace: Workspace) -> dict[str, Split]:
-    """Download EMNIST Balanced into the cache through torchvision, and read it."""
+    """Download a part of EMNIST into the cache through torchvision, and read it."""
     from torchvision.datasets import EMNIST
 
+    part = _EMNIST_PARTS[data.format]
+
     def unpack(root: Path) -> None:
-        EMNIST(root, split="balanced", download=True)
+        EMNIST(root, split=part, download=True)
         for path in (root / "EMNIST" / "raw").iterdir():
-            if not path.name.startswith("emnist-balanced-"):
-                path.unlink()  # the archive and its five other splits take over 2 GB
+            if not path.name.startswith(f"emnist-{part}-"):
+                path.unlink()  # the archive and its five other parts take over 2 GB
 
     build_once(entry := workspace.entry("downloads", data.name), unpack)
-    copy = find_copy(data.model_copy(update={"name": "emnist"}), [entry])
+    copy = find_copy(data, [entry])
     if copy is None:
-        raise FileNotFoundError("the archive lacks the Balanced split")
+        raise FileNotFoundError(f"the archive lacks emnist-{part}")
     return copy.read()

@@ -55,7 +55,9 @@ class Published(Schema):
     """Where a published data set comes from, and how to recognise a faithful copy."""
 
     name: Name
-    format: Literal["idx", "emnist", "cifar", "cifar100", "svhn", "parquet", "digits"]
+    format: Literal[
+        "idx", "emnist", "emnist-letters", "cifar", "cifar100", "svhn", "parquet", "digits"
+    ]
     shape: Shape
     classes: Annotated[int, Field(ge=2, le=MAX_CLASSES)]
     rows: Rows | None = None
