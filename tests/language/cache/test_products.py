@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from consolibench.language.cache import products
+from consolibench.core import products
 from consolibench.language.cache.products import fast_products
 
 pytestmark = pytest.mark.skipif(
