@@ -44,17 +44,21 @@ def test_a_gated_or_unknown_model_gets_one_sentence(
     assert fix in sentence
 
 
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """A hub with one model. Returns the status for each of its files, which a test may change."""
+@pytest.fixture(params=["hub", "mirror"])
+def hub(request, monkeypatch, tmp_path):
+    """A hub with one model. Returns the status for each of its files, which a test may change.
+
+    The mirror's errors have none of the hub's headers.
+    """
     statuses = {"config.json": 200, "model.safetensors": 200, "extra.json": 200}
 
     class Hub(Refusing):
         def do_HEAD(self):
             file = self.path.rpartition("/")[2]
             self.send_response(status := statuses.get(file, 404))
-            self.send_header("X-Error-Code", "EntryNotFound" if status == 404 else "")
-            self.send_header("X-Repo-Commit", "a" * 40)
+            if status == 200 or request.param == "hub":
+                self.send_header("X-Error-Code", "EntryNotFound" if status == 404 else "")
+                self.send_header("X-Repo-Commit", "a" * 40)
             self.send_header("ETag", hashlib.sha1(file.encode()).hexdigest())
             self.send_header("Content-Length", "2")
             self.end_headers()
@@ -70,6 +74,7 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(time, "sleep", lambda _: None)  # between retries
     yield statuses
@@ -96,6 +101,15 @@ def test_a_file_that_is_known_to_be_absent_needs_no_connection(hub, workspace, m
     del hub["extra.json"]
     assert fetch(workspace) == hub.keys()
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert fetch(workspace) == hub.keys()
+
+
+@pytest.mark.parametrize("hub", ["mirror"], indirect=True)
+def test_weights_that_a_mirror_lacked_are_asked_for_again(hub, workspace):
+    del hub["model.safetensors"]
+    with pytest.raises(UsageError, match=r"Could not fetch the encoder maker/tiny \(.*404"):
+        fetch(workspace)
+    hub["model.safetensors"] = 200
     assert fetch(workspace) == hub.keys()
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 
 from pydantic import ValidationInfo
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _FACTS = "facts.json"
+_ABSENT = HTTPStatus.NOT_FOUND
 _HUB = "the Hugging Face hub"
 
 # The commits of the published results. A later commit would put a run into a table of its own.
@@ -116,14 +118,25 @@ def _fetch_if_it_exists(model: PretrainedModel, file: str) -> bool:
 
     Any other failure is raised: without one of its files, a model may be another model.
     """
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
     known = try_to_load_from_cache(model.name, file, revision=model.revision)
     if known is not None:  # its path, or a mark that it does not exist
         return isinstance(known, str)
+    # A mirror may answer 404 without the hub's headers, and then the library notes nothing.
+    note = Path(constants.HF_ASSETS_CACHE, "consolibench/absent", model.name, model.revision, file)
+    if note.exists() and not model.to_download:  # until it has given weights, it is asked again
+        return False
     try:
         hf_hub_download(model.name, file, revision=model.revision)
     except errors.RemoteEntryNotFoundError:
+        return False
+    except errors.LocalEntryNotFoundError as error:
+        answer = error.__cause__
+        if not isinstance(answer, errors.HfHubHTTPError) or answer.response.status_code != _ABSENT:
+            raise
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.touch()
         return False
     return True
 
