@@ -22,6 +22,13 @@ def test_an_imported_baseline_is_part_of_the_source(write):
     assert "consolibench.baselines.vision.refiner" in gather(method).files
 
 
+@pytest.mark.parametrize("line", ["from {}._gone import Base", "from {} import _gone"])
+def test_an_imported_baseline_that_does_not_exist_is_named(write, line):
+    write("helper.py", line.format("consolibench.baselines.continual"))
+    with pytest.raises(UsageError, match=r"helper.py imports consolibench.*continual._gone, which"):
+        gather(write("m.py", "import helper\n"))
+
+
 def test_a_data_folder_does_not_hide_the_library_of_its_name(write):
     write("datasets/notes.txt", "")
     assert set(gather(write("m.py", "import datasets\n")).files) == {sources.ENTRY}

@@ -132,10 +132,15 @@ def with_imports(entry: SourceFile, folders: Sequence[Path]) -> Source:
     source, path = Source({ENTRY: entry}), entry.path
     pending = [ENTRY]
     while pending:
-        for name in _imports(source, pending.pop()):
+        for name in _imports(source, module := pending.pop()):
             if name not in source.files and (file := _find(name, folders)):
                 source.files[name] = file
                 pending.append(name)
+            elif name not in source.files and _names_a_baseline(name):
+                raise UsageError(
+                    f"{source.files[module].path} imports {name}, which this version does not "
+                    "have; correct the name, or see CHANGELOG.md if an earlier version had it."
+                )
         if len(source.files) > MAX_FILES:
             raise UsageError(f"{path} imports more local files than the limit of {MAX_FILES}.")
     # A folder that merely shares its name with a library, such as `datasets`, is no import.
@@ -170,6 +175,11 @@ def _code_hash(texts: tuple[tuple[str, str], ...]) -> str:
 def _with_parents(name: str) -> Iterator[str]:
     """Yield "a", "a.b" and "a.b.c" for "a.b.c"."""
     return accumulate(name.split("."), "{}.{}".format)
+
+
+def _names_a_baseline(name: str) -> bool:
+    """Return whether a dotted name has the form of a baseline's module: a family, then a file."""
+    return name.startswith(f"{BASELINES}.") and name.removeprefix(BASELINES).count(".") == 2
 
 
 def _find(name: str, folders: Sequence[Path]) -> SourceFile | None:
