@@ -19,7 +19,9 @@ class Joint(TrainsAtRecall):
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x = self.read(day.inputs)
-        today = {"x": (255 * x).round().byte() if x.ndim == 4 else x, "y": day.labels}
+        if x.ndim == 4:  # a few at a time, since a large day has no room for a copy in floats
+            x = torch.cat([(255 * part).round().byte() for part in torch.split(x, 1000)])
+        today = {"x": x, "y": day.labels}
         return {k: torch.cat([memory[k], v]) for k, v in today.items()} if memory else today
 
     def source(self, memory: dict[str, Tensor]) -> Draw:

@@ -8,7 +8,9 @@ from safetensors.torch import load_file
 import consolibench
 from consolibench.continual import scoring
 from consolibench.continual.days import Examples
+from consolibench.continual.handover import as_inputs
 from consolibench.core.errors import UsageError
+from consolibench.images.encoders import as_images
 from consolibench.records.store import TRACES, RunStore
 
 
@@ -35,6 +37,12 @@ def test_in_the_domain_scenario_the_labels_repeat_over_the_same_examples():
     for (known, day), (_, original) in zip(stream(scenario="domain"), stream(), strict=True):
         assert (known.classes, known.seen, day.classes) == (2, (0, 1), (0, 1))
         assert torch.tensor(original.classes)[day.labels].equal(original.labels)
+
+
+def test_cached_pixels_become_the_images_that_the_encoders_read():
+    pixels = torch.randint(256, (3, 5, 4, 3), dtype=torch.uint8)
+    assert as_inputs(pixels).equal(as_images(pixels))
+    assert as_inputs(pixels).is_contiguous()
 
 
 def test_days_may_be_uneven_and_there_may_be_no_budget():

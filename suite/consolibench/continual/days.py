@@ -7,9 +7,9 @@ from torch import Tensor
 
 from consolibench.continual.class_table import by_class
 from consolibench.continual.contract import Day, Stream
+from consolibench.continual.handover import as_inputs
 from consolibench.continual.plan import RunSetup
 from consolibench.core.hashing import derive_seed
-from consolibench.images.encoders import as_images
 from consolibench.images.examples import load_splits
 
 
@@ -35,8 +35,7 @@ class Examples:
     @property
     def inputs(self) -> Tensor:
         """A copy of the examples as a method gets them."""
-        stored = self.stored
-        return as_images(stored).contiguous() if stored.ndim == 4 else stored.float().clone()
+        return as_inputs(self.stored)
 
 
 class Days:
@@ -82,16 +81,16 @@ class Days:
             budget=self._setup.budget,
         )
 
-    def day(self, index: int) -> Day:
-        """Return a copy of one day's examples."""
+    def stored_day(self, index: int) -> Day:
+        """Return a copy of one day's examples as they are cached, for `handover`."""
         turn, day = divmod(index, len(self.labels))
         train, validation = (
             self._share(part[part.days == day], turn) for part in (self._pool, self._validation)
         )
         return Day(
-            inputs=train.inputs,
+            inputs=train.stored,
             labels=train.labels,
-            validation=(validation.inputs, validation.labels),
+            validation=(validation.stored, validation.labels),
             index=index,
             days=self._setup.nights,
             classes=self.labels[day],

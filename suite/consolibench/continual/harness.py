@@ -6,6 +6,7 @@ from consolibench.continual import nights
 from consolibench.continual.checks import is_batch_dependent
 from consolibench.continual.contract import Day, Stream
 from consolibench.continual.days import Days
+from consolibench.continual.handover import with_inputs
 from consolibench.continual.plan import RunSetup
 from consolibench.continual.scoring import Test, score
 from consolibench.core import progress
@@ -32,7 +33,9 @@ def run(setup: RunSetup, learner: Learner) -> dict[int, Outcome]:
 def given(setup: RunSetup) -> list[tuple[Stream, Day]]:
     """Return what `run` gives the method on each day."""
     days = Days(setup)
-    return [(days.stream(index), days.day(index)) for index in range(setup.nights)]
+    return [
+        (days.stream(index), with_inputs(days.stored_day(index))) for index in range(setup.nights)
+    ]
 
 
 def _measure(setup: RunSetup, learner: Learner) -> Outcome:
@@ -45,7 +48,7 @@ def _measure(setup: RunSetup, learner: Learner) -> Outcome:
         night, morning = (derive_seed(setup.seed, part, str(index)) for part in ("night", "test"))
         with progress.part(index / setup.nights, (index + 1) / setup.nights):
             with nights.awake(learner, stream, night, consolidating):
-                memory, size = nights.consolidate(learner, memory, days.day(index))
+                memory, size = nights.consolidate(learner, memory, days.stored_day(index))
             sizes.append(size)
 
             examples = days.test[days.test.days <= index]
