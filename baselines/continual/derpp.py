@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import torch
-from consolibench.baselines.continual._training import augment
+from consolibench.baselines.continual._training import augment, past_weight
 from consolibench.baselines.continual.finetune import Finetune
 from consolibench.baselines.continual.gdumb import store_format
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -53,7 +53,8 @@ class DERpp(Finetune):
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         store = Store(self.stream, memory, *self.format())
         today = store.as_stored(day.inputs)  # or the network could tell old from new by look
-        offered = day.index * self.steps * self.batch
+        # All days have as many steps, so one with more classes counts as that much longer.
+        offered = round(past_weight(day) * self.steps * self.batch)
         self.reservoir = Reservoir(
             store, memory, (today, day.labels), offered, self.logit_bits, self.examples
         )

@@ -1,7 +1,6 @@
 import math
 from dataclasses import dataclass
-from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from consolibench.baselines.continual._recall import TrainsAtRecall
@@ -12,18 +11,27 @@ from torch import Tensor
 from consolibench.continual import (
     Day,
     Draw,
-    append_day,
+    by_class,
     bytes_for_values,
-    day_share,
+    fill,
     pack,
     shrink,
     uniformly_from,
     unpack_all,
 )
 
-_PARTS = 4  # packed tensors for each day: the classes with the sizes, μ, s with σ, and U
+_PARTS = 4  # of a mixture, each of which is a packed tensor
 _DEVIATION_BITS = 6
 _MOST_NUMBERS = 1 << 26  # in all the dreams
+
+
+class Mixture(NamedTuple):
+    """The components of one day's classes. Each tensor has a row for each component."""
+
+    sizes: Tensor  # its class, and its number of examples
+    means: Tensor  # μ
+    deviations: Tensor  # s, and then σ
+    directions: Tensor  # U
 
 
 @dataclass
@@ -31,8 +39,8 @@ class Gist(TrainsAtRecall):
     """Keeps a mixture of low-rank Gaussians for each class, and fits a classifier to its dreams.
 
     A component is a cluster's mean μ, its principal axes U, the deviations s along them, and the
-    deviation σ that they leave. A dream is μ + (ε ⊙ s) U + σ η, with ε and η from N(0, I). Each day
-    gets an equal part of the bytes that are left.
+    deviation σ that they leave. A dream is μ + (ε ⊙ s) U + σ η, with ε and η from N(0, I). A class
+    that comes back is fitted anew, to today's examples and a dream for each earlier one.
     """
 
     keeps = "summaries"
@@ -50,48 +58,52 @@ class Gist(TrainsAtRecall):
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x = shrink(self.read(day.inputs), self.side or store_format(self.stream)[1])
-        classes = {k: x[day.labels == k].flatten(1) for k in day.classes if k in day.labels}
-        rank = self.affordable_rank(day_share(memory, day), len(classes), x[0].numel())
+        classes, kept = by_class(x, day.labels), []
+        for mixture in mixtures_in(memory):
+            if int(mixture.sizes[0, 0]) not in day.classes:
+                kept += self.packed(mixture)
+                continue
+            for (k, size), mean, s, u in zip(mixture.sizes.tolist(), *mixture[1:], strict=True):
+                classes[k] = torch.cat([classes.get(k, x[:0]), self.dream(size, mean, s, u)])
 
-        def mixtures(count: int) -> list[Tensor]:
-            """Return a mixture of `count` components for each of today's classes, packed."""
-            sizes, means, deviations, directions = [], [], [], []
-            by_class = {k: clusters(rows, count) for k, rows in classes.items()}
-            for k, found in by_class.items():
-                for rows in found:
-                    s, u = axes(rows, rank)
-                    sizes.append([k, len(rows)])
-                    means.append(rows.mean(0).view(x.shape[1:]))
-                    deviations.append(s)
-                    directions.append(u)
-            return [
-                pack(torch.tensor(sizes)),
-                pack(torch.stack(means), self.mean_bits),
-                pack(torch.stack(deviations), _DEVIATION_BITS),
-                pack(torch.stack(directions), self.axis_bits),
-            ]
+        used = sum(map(len, kept))
+        share = self.share(used, day)
+        rank = self.affordable_rank(share, len(classes), x[0].numel())
 
-        return append_day(memory, day, "g", mixtures, self.components)
+        def with_today(count: int) -> dict[str, Tensor]:
+            return {"g": torch.cat([*kept, *self.packed(fit_mixture(classes, count, rank))])}
 
-    def dream(self, count: int, mean: Tensor, s: Tensor, u: Tensor) -> Tensor:
+        return fill(None if share is None else used + share, with_today, self.components)
+
+    def share(self, used: int, day: Day) -> int | None:
+        """Return the bytes of today's classes, which share with those that have yet to come."""
+        if day.budget is None:
+            return None
+        to_come = self.stream.classes - len(self.stream.seen)
+        return (day.budget - used) * len(day.classes) // (len(day.classes) + to_come)
+
+    def packed(self, mixture: Mixture) -> list[Tensor]:
+        return list(map(pack, mixture, [8, self.mean_bits, _DEVIATION_BITS, self.axis_bits]))
+
+    def dream(self, count: int, mean: Tensor, s: Tensor, u: Tensor, spread: float = 1) -> Tensor:
         """Return `count` draws from a component. The last entry of `s` is σ."""
-        offsets = self.spread * torch.randn(count, len(u)) * s[:-1] @ u
+        offsets = spread * torch.randn(count, len(u)) * s[:-1] @ u
         if mean.ndim == 1:
             offsets += self.residual * s[-1] * torch.randn_like(offsets)
         return mean + offsets.view(count, *mean.shape)
 
     def source(self, memory: dict[str, Tensor]) -> Draw:
-        parts = unpack_all(memory["g"])
-        sizes, means = torch.cat(parts[0::_PARTS]), torch.cat(parts[1::_PARTS])
-        deviations, directions = chain(*parts[2::_PARTS]), chain(*parts[3::_PARTS])  # ranks differ
-        total = min(self.dreams * len(self.stream.seen), _MOST_NUMBERS // means[0].numel())
-        dreams_per_example = total / int(sizes[:, 1].sum())
+        mixtures = mixtures_in(memory)
+        most = _MOST_NUMBERS // mixtures[0].means[0].numel()
+        total = min(self.dreams * len(self.stream.seen), most)
+        dreams_per_example = total / sum(int(each.sizes[:, 1].sum()) for each in mixtures)
 
         dreams, labels = [], []
-        for (k, size), mean, s, u in zip(sizes, means, deviations, directions, strict=True):
-            count = math.ceil(dreams_per_example * int(size))
-            dreams.append(self.dream(count, mean, s, u))
-            labels.append(k.expand(count))
+        for mixture in mixtures:
+            for (k, size), mean, s, u in zip(*mixture, strict=True):
+                count = math.ceil(dreams_per_example * int(size))
+                dreams.append(self.dream(count, mean, s, u, self.spread))
+                labels.append(k.expand(count))
         x = torch.cat(dreams)
         return uniformly_from(x.clamp_(0, 1) if x.ndim == 4 else x, torch.cat(labels))
 
@@ -102,6 +114,22 @@ class Gist(TrainsAtRecall):
         class_bits = 8 * bytes_for_values(size, _PARTS) / classes
         v = max(0, (class_bits - d * self.mean_bits) / (d * self.axis_bits + _DEVIATION_BITS))
         return int(min(self.rank, d, v, self.balance * math.sqrt(v) + 0.5))
+
+
+def mixtures_in(memory: dict[str, Tensor]) -> list[Mixture]:
+    """Return the mixtures that a memory holds."""
+    parts = unpack_all(memory["g"]) if memory else []
+    return [Mixture(*parts[first : first + _PARTS]) for first in range(0, len(parts), _PARTS)]
+
+
+def fit_mixture(classes: dict[int, Tensor], count: int, rank: int) -> Mixture:
+    """Return at most `count` components for each class, given its examples."""
+    components = []
+    for k, x in classes.items():
+        for rows in clusters(x.flatten(1), count):
+            mean = rows.mean(0).view(x.shape[1:])
+            components.append((torch.tensor([k, len(rows)]), mean, *axes(rows, rank)))
+    return Mixture(*map(torch.stack, zip(*components, strict=True)))
 
 
 def clusters(rows: Tensor, count: int) -> list[Tensor]:

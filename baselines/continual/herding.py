@@ -5,7 +5,7 @@ import torch
 from consolibench.baselines.continual.gdumb import GDumb
 from torch import Tensor
 
-from consolibench.continual import Day, Kernel, Store, by_class, herd
+from consolibench.continual import Day, Kernel, by_class, herd
 
 
 @dataclass
@@ -23,18 +23,9 @@ class Herding(GDumb):
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x, store = self.read(day.inputs), self.store(memory)
-        count = store.share(x, self.classes_with_room())
+        count = store.share(x, len(self.stream.seen))
         kernel = Kernel(store.at_resolution(x), self.whitening, self.sharpness)
-        classes = by_class(x, day.labels)
-        kept = {k: self.choose(rows, count, store, kernel) for k, rows in classes.items()}
+        classes = by_class(store.as_stored(x), day.labels)
+        kept = {k: rows[herd(kernel(rows), count, kernel)] for k, rows in classes.items()}
         labels = torch.tensor([k for k, rows in kept.items() for _ in rows])
         return store.fill(torch.cat(list(kept.values())), labels, best_first=True)
-
-    def choose(self, x: Tensor, count: int, store: Store, kernel: Kernel) -> Tensor:
-        """Return at most `count` examples that stand for the class `x`, the most useful first."""
-        stored = store.as_stored(x)
-        return stored[herd(kernel(stored), count, kernel)]
-
-    def classes_with_room(self) -> int:
-        """Return how many classes share tonight's bytes."""
-        return len(self.stream.seen)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import torch
 from consolibench.baselines.continual.ncm import NCM
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from consolibench.continual import ClassTable, Day, by_class, pack, unpack
@@ -26,6 +26,7 @@ class PPCA(NCM):
     mean_weight: PositiveFloat = 2.0  # how much more finely μ is rounded than A
     freedom: PositiveFloat = 10.0  # ν, of Student's t
     noise: PositiveFloat = 2.0  # multiplies σ², the mean variance that the axes leave
+    floor: NonNegativeFloat = 0.2  # the least σ², as a share of a class's mean variance
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x, table = self.features(day.inputs), ClassTable(self.stream, memory)
@@ -48,8 +49,11 @@ class PPCA(NCM):
 
     def recall(self, memory: dict[str, Tensor]) -> None:
         self.table, self.origin = ClassTable(self.stream, memory), unpack(memory["o"])
-        numbers = sum(self.table.counts.values()) * len(self.origin)
-        self.sigma = math.sqrt(self.noise * float(memory["v"]) / numbers) or 1.0
+        counts, left = self.table.counts, float(memory["v"])
+        held = sum(count * float(self.table[k][1].square().sum()) for k, count in counts.items())
+        # With many axes or few examples next to nothing is left, though new examples do vary.
+        squares = max(self.noise * left, self.floor * (held + left))
+        self.sigma = math.sqrt(squares / sum(counts.values()) / len(self.origin)) or 1.0
 
     def predict(self, inputs: Tensor) -> Tensor:
         z = (self.features(inputs) - self.origin) / self.sigma

@@ -155,6 +155,15 @@ def test_at_full_rank_ppca_has_each_classes_moments_over_rounds_and_reads_them_a
     assert torch.allclose(method.predict(x.view(-1, 1, 8, 8)), expected, atol=2e-3)
 
 
+def test_ppca_keeps_some_noise_where_its_axes_hold_all_the_examples(days):
+    (stream, day), rows = days[0], slice(20)
+    x, y = day.inputs[rows].flatten(1), day.labels[rows]
+    few = replace(day, inputs=day.inputs[rows], labels=y)
+    method, _, _ = learn("ppca", [(stream, few)], budget=None)
+    within = torch.cat([x[y == k] - x[y == k].mean(0) for k in day.classes]).square().mean()
+    assert method.sigma**2 == pytest.approx(method.floor * float(within), rel=1e-3)
+
+
 def test_with_no_budget_ranpac_is_ridge_regression_on_all_days_at_once(days):
     method, memory, _ = learn("ranpac", days[:3], budget=None)
     x, y = (torch.cat([getattr(d, part) for _, d in days[:3]]) for part in ("inputs", "labels"))
@@ -163,12 +172,18 @@ def test_with_no_budget_ranpac_is_ridge_regression_on_all_days_at_once(days):
     assert (h @ method.weights).numpy() == pytest.approx(expected, abs=1e-3)
 
 
-def test_distillation_brings_the_herded_examples_nearer_to_their_class(days):
-    (_, day), settings = days[0], {"budget": 1500, "bits": 3, "resolution": 12, "as_traces": True}
+@pytest.mark.parametrize("visits", [1, 3])
+def test_distillation_brings_the_herded_examples_nearer_to_their_class(days, visits):
+    stream, day = days[0]
+    settings = {"budget": 1500, "bits": 3, "resolution": 12, "as_traces": True}
     x = 30 * day.inputs.flatten(1) - 4
+    parts = [
+        (stream, replace(day, inputs=day.inputs[n::visits], labels=day.labels[n::visits], index=n))
+        for n in range(visits)
+    ]
 
     def distance(name, **more):
-        method, memory, _ = learn(name, days[:1], **settings, **more)
+        method, memory, _ = learn(name, parts, **settings, **more)
         store, k = method.store(memory), day.classes[0]
         kernel = Kernel(store.at_resolution(x))
         a, b = kernel(store.inputs[store.labels == k]), kernel(x[day.labels == k])
@@ -254,6 +269,25 @@ def test_the_ablation_of_gist_keeps_one_mean_for_each_class(days):
     assert not axes.numel()
 
 
+@pytest.fixture(scope="module")
+def large_first_day():
+    """A day of eight classes, and one of two."""
+    params = {"task.budget": 8192, "task.days": 2, "task.first_day": 8}
+    return consolibench.given("split-digits", params=params)
+
+
+def test_gist_gives_a_large_first_day_the_bytes_of_its_classes(large_first_day):
+    _, memory, _ = learn("gist", large_first_day[:1])
+    assert 0.7 * 8192 < memory_size(memory) <= 0.8 * 8192
+
+
+def test_gist_revises_a_class_that_comes_back_and_counts_all_its_examples(rounds):
+    settings = {"components": 1, "mean_bits": 8, "spread": 5}
+    twice, once = (unpack_all(learn("gist", each, **settings)[1]["g"]) for each in rounds)
+    assert torch.cat(twice[::4]).equal(torch.cat(once[::4]))  # the classes, with their sizes
+    assert (torch.cat(twice[1::4]) - torch.cat(once[1::4])).abs().mean() < 0.015
+
+
 def test_slda_with_no_budget_has_the_covariance_of_lda_on_all_days_at_once(days):
     method, memory, _ = learn("slda", days, budget=None, bits=32)
     x, y = (torch.cat([getattr(d, part) for _, d in days]) for part in ("inputs", "labels"))
@@ -331,6 +365,12 @@ def test_the_reservoir_of_derpp_holds_each_day_alike(days):
     by_day = [int(by_class[list(day.classes)].sum()) for _, day in days]
     assert sum(by_day) == 200
     assert min(by_day) > 22  # 40 each, with a deviation of 6
+
+
+def test_the_reservoir_of_derpp_holds_more_of_a_day_with_more_classes(large_first_day):
+    method, memory, _ = learn("derpp", large_first_day, budget=None, examples=200)
+    by_class = Store(method.stream, memory).labels.bincount()
+    assert 22 < by_class[list(large_first_day[1][1].classes)].sum() < 58  # 40, give or take 6
 
 
 def test_a_reservoir_that_must_shrink_drops_from_every_class_alike(days):

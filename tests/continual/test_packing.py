@@ -6,9 +6,7 @@ from torch import nn
 
 from consolibench.continual import (
     CannotFitError,
-    Day,
     Stream,
-    append_day,
     fill,
     memory_size,
     pack,
@@ -183,20 +181,6 @@ def test_a_sized_network_leaves_the_room_that_it_is_asked_to(size, bits, per):
     weights = nn.utils.parameters_to_vector(network.parameters())
     beside = torch.randn(len(weights) if per == "weight" else network[0].shape)
     assert memory_size({"net": pack_module(network), "beside": pack(beside, bits)}) <= size
-
-
-@given(st.integers(2000, 20_000), st.integers(1, 6))
-def test_days_that_are_appended_share_the_budget_equally(budget, days):
-    def summary(count):
-        return [pack(torch.randn(count), 32)]
-
-    memory, nothing = {}, torch.zeros(0)
-    for index in range(days):
-        day = Day(nothing, nothing, (nothing, nothing), index, days, (), budget)
-        memory = append_day(memory, day, "days", summary, most=budget)
-    assert 0.99 * budget <= memory_size(memory) <= budget
-    sizes = [part.nbytes for part in unpack_all(memory["days"])]
-    assert sizes == pytest.approx([budget / days] * days, abs=100 + budget / 100)
 
 
 @given(st.integers(0, 40), st.integers(-200, 200), st.integers(1, 600), st.sampled_from([1, 999]))

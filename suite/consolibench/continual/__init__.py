@@ -19,13 +19,7 @@ if TYPE_CHECKING:
         uniformly_from,
     )
     from consolibench.continual.reservoir import Reservoir
-    from consolibench.continual.sizes import (
-        append_day,
-        bytes_for_values,
-        day_share,
-        fill,
-        memory_size,
-    )
+    from consolibench.continual.sizes import bytes_for_values, fill, memory_size
     from consolibench.continual.store import Store, balanced_order
     from consolibench.continual.training import augment, batches, minimise, only
     from consolibench.core.errors import CannotFitError
@@ -41,13 +35,11 @@ __all__ = [
     "Reservoir",
     "Store",
     "Stream",
-    "append_day",
     "augment",
     "balanced_order",
     "batches",
     "by_class",
     "bytes_for_values",
-    "day_share",
     "fill",
     "fit_kernel_ridge",
     "generators_kept",
@@ -91,13 +83,7 @@ __getattr__ = lazy_exports(
             "uniformly_from",
         ],
         "consolibench.continual.reservoir": ["Reservoir"],
-        "consolibench.continual.sizes": [
-            "append_day",
-            "bytes_for_values",
-            "day_share",
-            "fill",
-            "memory_size",
-        ],
+        "consolibench.continual.sizes": ["bytes_for_values", "fill", "memory_size"],
         "consolibench.continual.store": ["Store", "balanced_order"],
         "consolibench.continual.training": ["augment", "batches", "minimise", "only"],
         "consolibench.core.errors": ["CannotFitError"],

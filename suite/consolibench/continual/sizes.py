@@ -1,12 +1,11 @@
 """Measures a memory in bytes, and finds the largest one that fits a budget."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from consolibench.continual.contract import Day
 from consolibench.core.errors import CannotFitError
 
 _SLACK = 0.005  # `fill` may leave this share of the bytes unused, to save attempts
@@ -84,52 +83,3 @@ def fill(
             too_many = count
         count = fits + int(((1 - _SLACK / 2) * budget - used) / bytes_each)
     return best
-
-
-def day_share(memory: Mapping[str, Tensor], day: Day) -> int | None:
-    """Return the bytes that today may add to a memory, if each day left gets an equal part.
-
-    Args:
-        memory: Yesterday's memory, all of which is kept.
-        day: Today.
-
-    Returns:
-        A number of bytes, or None if there is no budget.
-    """
-    if day.budget is None:
-        return None
-    return (day.budget - _values_size(memory)) // (day.days - day.index)
-
-
-def append_day(
-    memory: Mapping[str, Tensor],
-    day: Day,
-    name: str,
-    build: Callable[[int], Sequence[Tensor]],
-    most: int,
-) -> dict[str, Tensor]:
-    """Add to a memory the largest summary of today that fits its `day_share`.
-
-    Args:
-        memory: Yesterday's memory, all of which is kept.
-        day: Today.
-        name: Of the tensor in the memory that holds all days' summaries, for `unpack_all`.
-        build: Takes a count from 1, as for `fill`, and returns today's packed tensors.
-        most: The largest count.
-
-    Returns:
-        Tonight's memory.
-
-    Raises:
-        CannotFitError: If even `build(1)` is too large.
-    """
-    earlier, share = [memory[name]] if name in memory else [], day_share(memory, day)
-
-    def with_today(count: int) -> dict[str, Tensor]:
-        return {**memory, name: torch.cat([*earlier, *build(count)])}
-
-    return fill(None if share is None else _values_size(memory) + share, with_today, most)
-
-
-def _values_size(memory: Mapping[str, Tensor]) -> int:
-    return sum(tensor.nbytes for tensor in memory.values())

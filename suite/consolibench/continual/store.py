@@ -101,6 +101,21 @@ class Store:
         """
         return self._todays_codec(inputs).as_stored(inputs)
 
+    def take(self, label: int) -> Tensor:
+        """Remove the examples of a class, so that `fill` can store others in their place.
+
+        Args:
+            label: The class.
+
+        Returns:
+            Its rows of `inputs`, of which there may be none.
+        """
+        is_its = self.labels == label
+        taken = self.inputs[is_its]
+        self.inputs, self.labels = self.inputs[~is_its], self.labels[~is_its]
+        self._counts[label] = 0
+        return taken
+
     def pack(self, inputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """Return a memory of exactly these examples.
 
