@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from consolibench.language import DocumentCache, Slots
 
-TOGETHER = 6  # questions whose gradient is taken at once
+TOGETHER = 2  # questions whose gradient is taken at once
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Tagging(KVzip):
             # The sinks stay in any case.
             needed += sensitivity(cache, document.asked)[..., self.sinks :].sum(3, keepdim=True)
             paid += self.scores(cache, cache.repeat)[..., self.sinks :].sum(3, keepdim=True)
+            del cache  # before the next is read
         self.tags = (needed / paid).clamp(min=1e-12)
 
     def compress(self, cache: DocumentCache, slots: int) -> Slots:

@@ -83,7 +83,7 @@ def test_a_cartridge_learns_to_predict_as_the_whole_cache_does(cache_of):
     assert divergence(cache, after, batches[0]) < 0.8 * divergence(cache, before, batches[0])
 
 
-def test_merge_fits_its_values_even_if_one_head_keeps_everything(cache_of):
+def test_merge_does_not_pass_for_an_eviction_if_one_head_keeps_everything(cache_of):
     cache = cache_of(keep=0.5, spread="all")
     keys = cache.keys.abs()
     keys[0, 0, 0] = torch.randn(keys.shape[3:], generator=torch.Generator().manual_seed(0))

@@ -162,3 +162,16 @@ def test_the_attention_is_computed_only_as_far_as_it_is_used(cache_of, monkeypat
 def test_a_reply_matches_whole_words_in_any_spelling():
     assert match("It was  NEW\nYork.", [["NYC", "New York"]]) == 1
     assert match("In 1990, with 12.", [["1"], ["12"], ["199"], ["in"]]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "wrong"),
+    [
+        ("It sold 1,200.", ["1200", "1,200"], ["1", "200"]),
+        ("About 3.5 km", ["3.5", "3.5 km"], ["3", "5", "5 km"]),
+        ("1.apple 2.pear, 4417,9023", ["apple", "pear", "4417", "9023"], ["44179023"]),
+    ],
+)
+def test_a_reply_matches_only_whole_numbers(reply, right, wrong):
+    assert match(reply, [[spelling] for spelling in right]) == 1
+    assert match(reply, [wrong]) == 0

@@ -22,7 +22,9 @@ from consolibench.language import harness
 from consolibench.language.documents import sleeper, stages
 from consolibench.language.documents.data import facts
 from consolibench.language.documents.harness import check_independence
+from consolibench.language.documents.lesson import DocumentLesson
 from consolibench.language.documents.sleep import Terms
+from consolibench.language.documents.tokenised import Asked, Tokenised
 from consolibench.language.model.backbone import Backbone
 
 OF_STEPS = [
@@ -46,10 +48,15 @@ def recording(calls):
 
 @pytest.mark.parametrize("name", OF_STEPS)
 def test_a_method_of_steps_runs_unchanged_at_any_depth_and_spread(run_method, notes, name):
-    settings = {"gist": {}, "full": {}}.get(name, {"bits": 4, "spread": "all"})
+    settings = {} if name in ("gist", "merge", "full") else {"bits": 4, "spread": "all"}
     scores = run_method(name, notes, **settings).scores
     assert not scores.batch_dependent
     assert scores.metrics["cache_share"] == pytest.approx(1 if name == "full" else 0.245, abs=0.008)
+
+
+def test_a_method_of_steps_that_rewrites_is_refused_uneven_heads(run_method, notes):
+    with pytest.raises(MethodError, match="with spread=layer compress may only evict"):
+        run_method("merge", notes, spread="layer")
 
 
 def test_with_last_a_method_gets_all_slots_and_only_the_last_queries(cache_of):
@@ -219,6 +226,14 @@ def test_training_lowers_the_loss_of_the_training_questions(notes, write):
     assert lesson.losses(compress)["train_loss"] < before
     assert cache.tokens[0].tolist() == lesson.documents[0].tokens
     assert "backbone" not in vars(lesson)  # the caches' copy of the model has served
+
+
+def test_a_long_document_gives_a_short_example_and_is_slept_on_whole():
+    document = Tokenised([1] * 8000, [Asked([2] * 300, [(1, 2)])])
+    lesson = DocumentLesson.of([document], Terms(0.25, 16, "even", None, "", ""), "cpu", 8192)
+    tokens, prompt = lesson.examples[0]
+    assert (tokens.tolist(), prompt) == ([1] * 1024 + [2] * 256, 1024)
+    assert lesson.documents == [document]
 
 
 def test_facts_is_scored_by_the_likeliest_option(run_method, write, tiny_backbone):

@@ -16,6 +16,10 @@ from consolibench.language.model.backbone import Backbone
 from consolibench.language.model.hooks import Keeping
 from consolibench.language.model.passes import generate
 
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# A spelling that stands by itself: within no Latin word, and on neither side of a decimal point.
+_ALONE = r"(?<![a-z0-9])(?<!\d\.(?=\d)){}(?![a-z0-9])(?!(?<=\d)\.\d)"
+
 
 def losses_and_logits(
     backbone: Backbone, start: KVCache, asked: Sequence[Asked], batch: int
@@ -73,15 +77,14 @@ def replies(
 def match(reply: str, wanted: Sequence[Sequence[str]]) -> float:
     """Return the share of the `wanted` things that a reply names, each in any of its spellings.
 
-    Letter case and spacing do not count. A part of a longer Latin word or number is no match.
+    Letter case, spacing and commas between thousands do not count. A part of a longer Latin word or
+    number is no match.
     """
 
     def plain(text: str) -> str:
-        return " ".join(text.casefold().split())
+        return _THOUSANDS.sub("", " ".join(text.casefold().split()))
 
     def names(spelling: str) -> bool:
-        return bool(
-            re.search(rf"(?<![a-z0-9]){re.escape(plain(spelling))}(?![a-z0-9])", plain(reply))
-        )
+        return bool(re.search(_ALONE.format(re.escape(plain(spelling))), plain(reply)))
 
     return sum(any(map(names, spellings)) for spellings in wanted) / len(wanted)

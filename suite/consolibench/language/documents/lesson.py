@@ -22,7 +22,9 @@ from consolibench.language.documents.tokenised import Tokenised
 from consolibench.language.model.backbone import Example, Examples
 from consolibench.language.training.lesson import Lesson
 
-_ASKED_IN_AN_EXAMPLE = 256  # tokens; the questions that follow a document in `examples`
+# The most tokens of a document in `examples`, and of its questions. A method for steps may take
+# the attention of all of them to all.
+_READ_IN_AN_EXAMPLE, _ASKED_IN_AN_EXAMPLE = 1024, 256
 _ASKED_IN_A_PASS = 8  # questions whose graph is in memory at once
 
 
@@ -32,7 +34,8 @@ class DocumentLesson(Lesson):
     """The training documents. In an update of `train`, the method sleeps on one of them.
 
     The loss is that of all the document's answers, and its gradient passes the rounding unchanged.
-    Each of `examples` is a document as its prompt, and then its first questions with their answers.
+    Each of `examples` has a document's first 1,024 tokens as its prompt, and then its first
+    questions with their answers.
 
     Attributes:
         documents: Each has `tokens`, and the texts that are `asked` after it. Such a text has
@@ -103,6 +106,7 @@ class DocumentLesson(Lesson):
 
 
 def _as_example(document: Tokenised, context: int) -> Example:
+    prompt = document.tokens[:_READ_IN_AN_EXAMPLE]
     asked = [token for text in document.asked for token in text.tokens]
-    tokens = (document.tokens + asked[:_ASKED_IN_AN_EXAMPLE])[:context]
-    return Example(torch.tensor(tokens, dtype=torch.int32), len(document.tokens))
+    tokens = (prompt + asked[:_ASKED_IN_AN_EXAMPLE])[:context]
+    return Example(torch.tensor(tokens, dtype=torch.int32), len(prompt))

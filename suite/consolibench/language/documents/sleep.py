@@ -55,6 +55,12 @@ class Terms:
         else:
             given = compress(_from(cache, max(0, length - (self.last or length))), slots)
         kept = well_formed(given, cache.keys, range(EMPTY, length), slots)
+        if self.spread != "even" and not _only_evicts(kept, cache):
+            # Written for even heads, it would count the empty slots among those that it fits.
+            raise MethodError(
+                f"with spread={self.spread} compress may only evict, and it has changed keys or "
+                'values; use --set spread=even, or declare needs = "document" and call `cache.most`'
+            )
         if len(encoded := cache.encoded(kept)) > cache.budget:
             count = int((kept.positions != EMPTY).sum())
             raise MethodError(
@@ -68,6 +74,14 @@ class Terms:
 def full_bytes(cache: Cache) -> int:
     """Return the size of all keys and values at 16 bits, of which a budget is a share."""
     return 2 * (cache.keys.numel() + cache.values.numel())
+
+
+def _only_evicts(kept: Slots, cache: Cache) -> bool:
+    """Return whether each kept slot is the one that the cache has at its position."""
+    is_filled = kept.positions != EMPTY
+    at = (*is_filled.nonzero(as_tuple=True)[:3], kept.positions[is_filled])
+    sides = (kept.keys, cache.keys), (kept.values, cache.values)
+    return all(torch.equal(given[is_filled], whole[at]) for given, whole in sides)
 
 
 def _from(cache: DocumentCache, start: int) -> DocumentCache:

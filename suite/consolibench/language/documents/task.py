@@ -80,7 +80,7 @@ _USUAL: dict[str, Any] = {
         **{name: {"bits": 4, "spread": spread} for name, spread in _SPREADS.items()},
         "gist": {"bits": 4, "step": 32},
         # It solves for all queries at once, which for 500 tokens takes over 3 GB.
-        "merge": {"bits": 4, "spread": _SPREADS["keydiff"], "last": 256},
+        "merge": {"bits": 4, "last": 256},
     },
 }
 _PROTOCOLS: dict[str, dict[str, Any]] = {
