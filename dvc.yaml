@@ -64,7 +64,7 @@ stages:
 
   emnist-letters:
     cmd:
-      - ${run} --task emnist-letters --method refiner,online
+      - ${run} --task emnist-letters --method refiner,online --set labels=A,all
       - ${run} --task emnist-letters --method online-tuned,linear --set labels=all
       - ${pack} emnist-letters
     deps:
