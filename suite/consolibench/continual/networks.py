@@ -11,11 +11,13 @@ from torch import Tensor, nn
 from consolibench.continual.contract import Stream
 from consolibench.continual.packing import bits_in_module, most_bytes
 from consolibench.core.errors import CannotFitError
+from consolibench.core.products import fast_linear
 
 _NAME_BYTES = 96  # left for the name, type and shape of the packed network in a memory
 _SPARE_TENSOR_BYTES = 160  # left for those of a tensor beside it, with its header and its levels
 _INPUTS_PER_UNIT = 6  # a network that must be small gives up pixels until it has this ratio
 _LEAST_SIDE = 4
+_LEAST_FAST_ROWS = 128  # in a smaller batch, layers of this size gain nothing from `fast_linear`
 
 
 def shrink(inputs: Tensor, side: int | None) -> Tensor:
@@ -79,6 +81,13 @@ class _Traces(nn.Module):
 
     def forward(self, traces: Tensor) -> Tensor:
         return (traces - self.mean) / self.scale
+
+
+class _Linear(nn.Linear):
+    """torch's linear layer, with the faster product where there is one."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return fast_linear(inputs, self.weight, self.bias, least_rows=_LEAST_FAST_ROWS)
 
 
 def sized_network(
@@ -156,7 +165,7 @@ def sized_network(
     for number, (inputs, outputs) in enumerate(pairwise(sizes(side, width))):
         if number:
             network.append(nn.ReLU())
-        linear = nn.Linear(inputs, outputs)
+        linear = _Linear(inputs, outputs)
         nn.init.xavier_uniform_(linear.weight)
         nn.init.zeros_(linear.bias)
         network.append(linear)

@@ -10,10 +10,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 from torch.nn.functional import linear
 
 # With fewer, a call to oneDNN costs more than it saves. For gradients it must also transpose.
-_LEAST_WEIGHTS, _LEAST_ROWS, _LEAST_ROWS_BACKWARD = 100_000, 4, 96
+_LEAST_WEIGHTS, _LEAST_ROWS, _LEAST_ROWS_BACKWARD = 100_000, 4, 128
 _PROCESSORS = Path("/proc/cpuinfo")
 
 
@@ -32,7 +33,8 @@ def fast_linear(
     is_large = weight.numel() >= _LEAST_WEIGHTS and inputs.shape[:-1].numel() >= least_rows
     if not (is_large and _is_plain(inputs) and _is_plain(weight) and onednn_is_faster()):
         return linear(inputs, weight, bias)
-    rows = _Product.apply(inputs.flatten(end_dim=-2), weight)
+    product = _Product.apply if torch.is_grad_enabled() else _by_onednn  # a cheaper call
+    rows = product(inputs.flatten(end_dim=-2), weight)
     outputs: Tensor = rows.unflatten(0, inputs.shape[:-1])
     return outputs if bias is None else outputs + bias
 
@@ -42,7 +44,7 @@ def _is_plain(tensor: Tensor) -> bool:
     if not tensor.is_cpu or tensor.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
         return False
     try:
-        return bool(tensor.data_ptr())
+        return bool(tensor.data_ptr()) and unpack_dual(tensor).tangent is None
     except RuntimeError:  # it is sparse, or stands for other tensors, as under `vmap`
         return False
 
@@ -64,7 +66,6 @@ class _Product(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
         (left, right), (for_left, for_right) = inputs, ctx.needs_input_grad
         ctx.save_for_backward(left if for_right else None, right if for_left else None)
-        ctx.save_for_forward(left, right)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
@@ -75,8 +76,3 @@ class _Product(torch.autograd.Function):
         for_left = None if right is None else product(gradient, right.T)
         for_right = None if left is None else product(gradient.T, left.T)
         return for_left, for_right
-
-    @staticmethod
-    def jvp(ctx: Any, of_left: Tensor, of_right: Tensor) -> Tensor:
-        left, right = ctx.saved_tensors
-        return linear(of_left, right) + linear(left, of_right)
