@@ -8,10 +8,18 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
-# A small process in between, since a child's peak memory starts at its parent's.
+# A small process in between, since a child's peak memory starts at its parent's. On Linux it
+# adopts the processes that lose their parent, as Podman's containers do, so that they count too.
 _METER = """
-import resource, subprocess, sys
+import contextlib, ctypes, os, resource, subprocess, sys, time
+if sys.platform == "linux":
+    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
 subprocess.run(sys.argv[1], shell=True, stdout=subprocess.DEVNULL, check=True)
+deadline = time.monotonic() + 10
+with contextlib.suppress(ChildProcessError):
+    while time.monotonic() < deadline:
+        if not os.waitpid(-1, os.WNOHANG)[0]:
+            time.sleep(0.01)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """

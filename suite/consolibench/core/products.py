@@ -5,7 +5,6 @@ others. The results differ only by rounding. See docs/performance.md.
 """
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,17 +12,17 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 from torch.nn.functional import linear
 
+from consolibench.core.devices import processor_features
+
 # With fewer, a call to oneDNN costs more than it saves. For gradients it must also transpose.
 _LEAST_WEIGHTS, _LEAST_ROWS, _LEAST_ROWS_BACKWARD = 100_000, 4, 128
-_PROCESSORS = Path("/proc/cpuinfo")
 
 
 @cache
 def onednn_is_faster() -> bool:
     """Return whether torch would run MKL on an AMD processor with AVX-512, and has oneDNN too."""
     has_both = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
-    words = _PROCESSORS.read_text().split() if _PROCESSORS.exists() else []
-    return has_both and "AuthenticAMD" in words and "avx512f" in words
+    return has_both and {"AuthenticAMD", "avx512f"} <= processor_features()
 
 
 def fast_linear(

@@ -20,7 +20,7 @@ def processors(tmp_path, monkeypatch):
     """The file in which Linux describes the processors, which are AMD's with AVX-512."""
     path = tmp_path / "cpuinfo"
     path.write_text("processor\t: 0\nvendor_id\t: AuthenticAMD\nflags\t: avx2 avx512f\n")
-    monkeypatch.setattr(products, "_PROCESSORS", path)
+    monkeypatch.setattr(products, "processor_features", lambda: {*path.read_text().split()})
     products.onednn_is_faster.cache_clear()
     yield path
     products.onednn_is_faster.cache_clear()
