@@ -6,6 +6,7 @@ from scripts.benchmark.timing import Ratio, bench, shell
 
 _PLAIN = "task.budget=none layers=2 weight_bits=32 outputs=all"
 _STORED = "bits=8 warp=0"
+_ALONE = "--no-ablation --no-track"
 # Those of "Three types of incremental learning", and of "Dark Experience" with a reservoir of 200.
 _THREE_TYPES = f"{_PLAIN} hidden=400 steps=2000 batch=128 rule=adam lr=1e-3"
 SETTINGS = {
@@ -29,6 +30,6 @@ def against_peers(commands: Sequence[str]) -> Iterator[Ratio]:
         bench(f"data {task}")
         theirs = shell(command).cpu_seconds
         settings = "".join(f" --set {setting}" for setting in SETTINGS[method].split())
-        line = f"run --method {method} --task {task} --seed 0 --jobs 1 --no-track{settings}"
+        line = f"run --method {method} --task {task} --seed 0 --jobs 1 {_ALONE}{settings}"
         ours, target = bench(line).cpu_seconds, TARGETS.get(method)
         yield Ratio(f"{method} on {task}, theirs / ours", theirs, ours, "CPU-s", at_least=target)
