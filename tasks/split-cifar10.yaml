@@ -33,8 +33,8 @@ protocols:
     encoder: {width: 16, epochs: 10, lr: 3e-3}  # the released one
     sweep: {budget: [8192, 32768, 131072, 524288]}  # 8, 32, 128 and 512 KiB
     settings:  # where validation chose others than the defaults
-      gdumb: {layers: 1, smoothing: 0}
-      gist: {layers: 1, smoothing: 0, noise: 0.6, mean_bits: 6, balance: 1.5, spread: 1}
+      gdumb: &recall {layers: 1, smoothing: 0, classifier: [perceptron, kernel]}
+      gist: {<<: *recall, noise: 0.6, mean_bits: 6, balance: 1.5, spread: 1}
       distil: {bits: 3, move_lr: 0.15}
       kin: {kin: 3, coordinates: 100}
     settings_at:

@@ -44,4 +44,10 @@ protocols:
   standard:
     seeds: 5
     sweep: {budget: [2048, 4096, 8192]}
-    settings: *short
+    settings:
+      <<: *short
+      gdumb: &kernel {<<: *recall, classifier: kernel}  # which validation chose
+      gist: {<<: *kernel, dreams: 300}
+      joint: *kernel
+    settings_at:
+      2 KiB: {gist: {classifier: perceptron}}

@@ -28,6 +28,9 @@ protocols:
   standard: &standard
     seeds: 5
     sweep: {budget: [8192, 32768, 131072, 524288]}  # 8, 32, 128 and 512 KiB
+    settings:  # validation chooses the classifier at each budget
+      gdumb: &recall {classifier: [perceptron, kernel]}
+      gist: *recall
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
     seeds: 20

@@ -28,9 +28,9 @@ protocols:
   standard: &standard
     seeds: 5
     sweep: {budget: [8192, 32768, 131072, 524288]}  # 8, 32, 128 and 512 KiB
-    settings:  # where validation chose others than the defaults
-      gdumb: {warp: 0.15}
-      gist: {warp: 0.15}
+    settings:  # validation chose the warp, and chooses the classifier at each budget
+      gdumb: &recall {warp: 0.15, classifier: [perceptron, kernel]}
+      gist: *recall
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
     seeds: 20
