@@ -18,7 +18,8 @@ def as_inputs(stored: Tensor) -> Tensor:
     """Return a copy of traces, or of uint8 pixels with their channels first and in [0, 1]."""
     if stored.ndim != 4:
         return stored.float().clone()
-    return stored.permute(0, 3, 1, 2).float(memory_format=torch.contiguous_format).div_(255)
+    images = stored.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
+    return images.div_(255)
 
 
 def with_inputs(day: Day) -> Day:
