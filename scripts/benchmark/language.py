@@ -1,7 +1,6 @@
 """Measures what it costs to read texts step by step, with a large and with a small backbone."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from unittest.mock import patch
@@ -37,9 +36,7 @@ def stepwise_scoring() -> Iterator[Ratio]:
     examples = [backbone.example(problem) for problem in islice(setup.test, _PROBLEMS)]
     scoring = partial(score, backbone, examples, batch=setup.protocol.batch)
     refining = partial(scoring, refiner.rewrite)
-    without_onednn = patch("consolibench.language.cache.kv_cache.fast_products", nullcontext)(
-        refining
-    )
+    without_onednn = patch("consolibench.core.products.onednn_is_faster", lambda: False)(refining)
     stepwise, plain, slow = in_turns(refining, partial(scoring, None), without_onednn, rounds=3)
     yield Ratio("scoring with the refiner / one plain pass", stepwise, plain)
     yield Ratio("the same with torch's own products / with oneDNN's", slow, stepwise)

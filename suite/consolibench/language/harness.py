@@ -1,10 +1,10 @@
 """Does one language run: fits the method, then measures losses, cache drift and accuracy."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import islice
+from itertools import compress, islice
 from statistics import fmean
 
 import torch
@@ -141,7 +141,8 @@ def _evaluate_test(setup: RunSetup, model: FittedMethod) -> Outcome:
     with progress.part(0, 0.5):
         scored = _losses(model, examples, drifts, options)
     with progress.part(0.5, 1):
-        replies = _replies(model, problems[: protocol.sizes.answered])
+        greedy = compress(examples, scored.is_greedy)
+        replies = _replies(model, problems[: protocol.sizes.answered], greedy)
 
     details = scoring.build_details(drifts, facts.history, model.history, protocol.curve_steps)
     right = {"accuracy": [reply.right for reply in replies]}
@@ -180,14 +181,16 @@ def _evaluate_longer(setup: RunSetup, model: FittedMethod) -> Outcome:
 
 def _evaluate_training(setup: RunSetup, model: FittedMethod) -> Outcome:
     """Measure the loss on examples of phase 1 and of validation, and if it ranks, the accuracy."""
+    validation = [*model.phase_one.examples("validation")]
     with progress.part(0, 0.3):
-        held_out = _losses(model, [*model.phase_one.examples("validation")]).loss
+        held_out = _losses(model, validation)
     with progress.part(0.3, 0.6):
         seen = _losses(model, [*model.phase_one.examples("scored")]).loss
-    metrics = {"val_loss": float(held_out.mean()), "train_loss": float(seen.mean())}
+    metrics = {"val_loss": float(held_out.loss.mean()), "train_loss": float(seen.mean())}
     if setup.by_accuracy:
         with progress.part(0.6, 1):
-            replies = _replies(model, model.phase_one.validation_problems())
+            greedy = compress(validation, held_out.is_greedy)
+            replies = _replies(model, model.phase_one.validation_problems(), greedy)
         metrics["val_accuracy"] = fmean(reply.right for reply in replies)
     return Outcome(Scores(metrics=metrics))
 
@@ -206,7 +209,9 @@ def _losses(
     return scored
 
 
-def _replies(model: FittedMethod, problems: Sequence[Problem]) -> list[GradedReply]:
+def _replies(
+    model: FittedMethod, problems: Sequence[Problem], greedy: Iterable[Example] = ()
+) -> list[GradedReply]:
     protocol = model.phase_one.protocol
-    lm = ConsolidatedLM(model.backbone, model.hook, protocol.batch)
+    lm = ConsolidatedLM(model.backbone, model.hook, protocol.batch, greedy)
     return answer(lm, problems, protocol.reply_tokens)

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from consolibench.core import products
-from consolibench.language.cache.products import fast_products
+from consolibench.language.cache.products import use_fast_products
 
 pytestmark = pytest.mark.skipif(
     (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="needs MKL and oneDNN"
@@ -41,7 +41,8 @@ def loss_of(model, length=110):
 
 
 def calls_of_onednn(model, length=110):
-    with torch.profiler.profile() as profile, fast_products(model):
+    use_fast_products(model)
+    with torch.profiler.profile() as profile:
         loss_of(model, length)
     return sum(event.name == "aten::mkldnn_linear" for event in profile.events())
 
@@ -52,9 +53,9 @@ def test_the_loss_and_gradients_are_torchs_own(learning):
     for name, weight in model.named_parameters():
         weight.requires_grad_(learning in name)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    with fast_products(model):
-        ours = loss_of(model)
     theirs = loss_of(model)
+    use_fast_products(model)
+    ours = loss_of(model)
     torch.testing.assert_close(ours, theirs)
     gradients = [torch.autograd.grad(loss, weights) for loss in (ours, theirs)]
     torch.testing.assert_close(*gradients, atol=1e-7, rtol=1e-4)
@@ -63,7 +64,7 @@ def test_the_loss_and_gradients_are_torchs_own(learning):
 def test_only_large_products_in_float32_go_to_onednn():
     assert calls_of_onednn(llama()) == 8  # the seven of a layer, and the head
     assert calls_of_onednn(llama(), length=1) == 0
-    assert calls_of_onednn(llama(width=256)) == 0
+    assert calls_of_onednn(llama(width=128)) == 0
     assert calls_of_onednn(llama().bfloat16()) == 0
 
 

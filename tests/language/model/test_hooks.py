@@ -184,6 +184,33 @@ def test_a_slot_gets_the_gradient_of_every_later_step(backbone, examples, budget
     assert all(torch.autograd.grad(last.loss.sum(), shifts))
 
 
+def test_a_prompt_that_the_method_detaches_gets_no_backward_pass(backbone, examples, budget):
+    def passes_and_gradient(cut_off):
+        def shift(cache, slots):
+            old = cache.keys.shape[3] - cache.tokens.shape[1]
+            keys, values = (
+                torch.cat([x[..., :old, :], cut_off(x[..., old:, :]) + weight], 3)
+                for x in (cache.keys, cache.values)
+            )
+            return Slots(keys, values, cache.positions)
+
+        arrived.clear()
+        loss = sum(step.loss.sum() for step in run_pass(backbone, examples[2:3], budget(shift, 1)))
+        (gradient,) = torch.autograd.grad(loss, weight)
+        return sum(each is not None for each in arrived), gradient
+
+    def watch(module, inputs, output):
+        if output.requires_grad:
+            output.register_hook(arrived.append)
+
+    weight, arrived = torch.zeros((), requires_grad=True), []
+    backbone.model.model.layers[0].mlp.register_forward_hook(watch)
+    skipping, gradient = passes_and_gradient(torch.detach)
+    full, expected = passes_and_gradient(lambda x: x.detach() + 1e-20 * x)
+    assert (skipping, full) == (4, 6)  # after its first line, the prompt has two more
+    torch.testing.assert_close(gradient, expected)
+
+
 def test_slots_are_stored_in_the_type_of_the_cache(tiny_backbone, examples):
     def precise(cache, slots):
         return replace(kept := latest(cache, slots), values=kept.values.double() + 1e-4)
@@ -240,6 +267,18 @@ def alike(backbone):
         Problem(f"Is {n}\nodd?", f"Look.\nIt is\n#### {n}", "", "number") for n in range(10)
     )
     return list(map(backbone.example, islice(problems, 10)))
+
+
+def test_texts_that_part_only_at_their_ends_are_scored_as_alone(backbone, mixing_rewrite):
+    solutions = (f"Look.\nIt is{'!' * (n % 4)}" + "\nso" * (n % 3) for n in range(12))
+    examples = [backbone.example(Problem("Is 1\nodd?", s, "", "number")) for s in solutions]
+
+    def scored(size):
+        drifts = [CacheDrift() for _ in range(5)]
+        losses = score(backbone, examples, mixing_rewrite, size, drifts).loss
+        return [losses, *(torch.tensor(drift.steps[-1]) for drift in drifts)]
+
+    torch.testing.assert_close(scored(9), scored(1), rtol=1e-4, atol=1e-6)
 
 
 def both_ways(backbone, examples, method):

@@ -3,6 +3,7 @@ import torch
 
 from consolibench.core.errors import MethodError
 from consolibench.language import Update
+from consolibench.language.cache.rewrites import is_finite
 from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.model.passes import generate, run_pass, score
 
@@ -96,6 +97,17 @@ def test_what_a_method_does_to_its_prefix_stays_there(backbone, examples):
     assert score(backbone, examples, overwrite, 8).loss.equal(
         score(backbone, examples, identity, 8).loss
     )
+
+
+@pytest.mark.parametrize("shift", [1, -1000])
+def test_a_position_outside_the_text_is_not_read_from_another_head(backbone, examples, shift):
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        score(backbone, examples[:1], lambda prefix: prefix.at(prefix.last_step + shift), 1)
+
+
+def test_numbers_whose_sum_overflows_are_still_finite():
+    assert is_finite(torch.full((4,), 3e38))
+    assert not is_finite(torch.tensor([torch.inf, -torch.inf]))
 
 
 def test_a_steps_gradient_reaches_the_rewrite_before_it_and_no_other(backbone, examples):

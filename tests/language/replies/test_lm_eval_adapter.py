@@ -8,8 +8,8 @@ from lm_eval.models.huggingface import HFLM
 
 from consolibench.core.errors import UsageError
 from consolibench.language.data.formats import Problem
-from consolibench.language.model.backbone import Backbone
-from consolibench.language.model.passes import score
+from consolibench.language.model.backbone import Backbone, Example
+from consolibench.language.model.passes import continue_texts, score
 from consolibench.language.replies.lm_eval_adapter import ConsolidatedLM, answer
 
 
@@ -37,6 +37,25 @@ def test_without_rewrites_it_is_lm_evals_own_model(tiny_backbone, problems):
     assert ours.loglikelihood_rolling(texts) == pytest.approx(
         theirs.loglikelihood_rolling(texts), 1e-4
     )
+
+
+@pytest.mark.parametrize("limit", [3, 24])
+def test_a_solution_that_is_known_to_be_greedy_is_not_generated(backbone, problems, limit):
+    def watching(prefix):
+        read.add(tuple(prefix.tokens[: len(prompt)].tolist()))
+
+    prompt, read = backbone.encode(problems[0].prompt), set()
+    (written,) = continue_texts(backbone, [prompt], online, 6)
+    backbone.end_tokens.add(written[-1])
+    (written,) = continue_texts(backbone, [prompt], online, 6)
+    greedy = Example(torch.tensor(prompt + written), len(prompt))
+    unfinished = Example(greedy.tokens[:-1], len(prompt))
+    expected = answer(ConsolidatedLM(backbone, online, 4), problems[:3], limit)
+    for known, is_generated in (greedy, False), (unfinished, True):
+        assert (
+            answer(ConsolidatedLM(backbone, watching, 4, [known]), problems[:3], limit) == expected
+        )
+        assert any(tuple(prompt[: len(start)]) == start for start in read) == is_generated
 
 
 def with_tokenizer(tiny_backbone, folder, change):

@@ -17,7 +17,7 @@ class CacheDrift:
         # If kept, each step's positions (layers, n) and value updates (layers, n, heads × size).
         self.updates: list[tuple[Tensor, Tensor]] = []
         self._keep_updates = keep_updates
-        self._first: Tensor | None = None  # keys and values, as the backbone wrote them
+        self._first: list[Tensor] = []  # keys and values, as the backbone wrote them
         self._distance: Floats = np.zeros(0)  # (2, layers, positions): how far they have moved
 
     def record(self, keys: Tensor, values: Tensor, update: Update) -> None:
@@ -41,32 +41,29 @@ class CacheDrift:
         self._distance, fraction = distance, np.full(layers, np.nan)
         if positions.numel():
             # Only the rewritten positions can have moved, but the means are over all.
-            original, old = self._compare(positions.to(keys.device), torch.stack([keys, values]))
-            new = old + changes.numpy()
-            moved = cosine_distance(old, new).mean(2).sum(2) / length
-            from_original = cosine_distance(original, new).mean(2)
+            before = self._compare(positions.to(keys.device), keys, values)
+            from_original, from_old = cosine_distance(before, before[1] + changes.numpy()).mean(3)
+            moved = from_old.sum(2) / length
             np.put_along_axis(distance, positions.numpy()[None], from_original, 2)
             fraction = global_update_fraction(updates.numpy())
         self.steps.append(np.array([*distance.mean(2), *moved, fraction]))
 
-    def _compare(self, positions: Tensor, cache: Tensor) -> list[Floats]:
+    def _compare(self, positions: Tensor, *cache: Tensor) -> Floats:
         """Return the cache at `positions` as the backbone wrote it, and as it is now.
 
-        `cache` holds the keys and the values. Each result is (2, layers, heads, n, size).
+        `cache` is the keys and the values. The result is (2, 2, layers, heads, n, size).
         """
-        first = cache.clone()
-        if self._first is not None:
-            first[..., : self._first.shape[3], :] = self._first
-        self._first = first
-        taken = (
-            torch.stack([take_positions(side, positions) for side in both])
-            for both in (first, cache)
-        )
-        return [both.float().cpu().numpy() for both in taken]
+        known = self._first or [now[:, :, :0] for now in cache]
+        self._first = [
+            torch.cat([first, now[:, :, first.shape[2] :]], 2)
+            for first, now in zip(known, cache, strict=True)
+        ]
+        taken = torch.stack(take_positions(positions, *self._first, *cache))
+        return torch.unflatten(taken, 0, (2, 2)).float().cpu().numpy()
 
     def release(self) -> None:
         """Free the copy of the cache. Call this once the text has been read."""
-        self._first = None
+        self._first = []
 
     def traces(self) -> dict[str, Tensor]:
         """Return the kept updates by name, for `--save-traces`."""

@@ -6,28 +6,33 @@ products, and nothing is padded. Each text attends only to its own cache.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, Self, cast
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
+from torch.nn.functional import pad
+from transformers import AttentionInterface, AttentionMaskInterface, LlamaForCausalLM
 
-from consolibench.language.cache.products import fast_products
+from consolibench.language.cache.llama import Attend, llama_logits
 
 ATTENTION = "consolibench"
 
 
 class Step(NamedTuple):
-    """What the n tokens of the present step have added to one layer so far."""
+    """What the n tokens of the present step have added to one layer so far.
+
+    The fields after the first two are there only if the pass has `noted` them.
+    """
 
     keys: Tensor  # (batch, heads, n, size)
     values: Tensor
-    queries: Tensor  # (batch, query heads, n, size), scaled
-    attention: Tensor  # (batch, slots + n): received, summed over heads and queries
-    share: Tensor  # (batch, query heads, n): of each query's attention, what went to the held slots
+    queries: Tensor | None = None  # (batch, query heads, n, size), scaled
+    attention: Tensor | None = None  # (batch, slots + n): received, summed over heads and queries
+    share: Tensor | None = None  # (batch, query heads, n): of each query's attention, to held slots
 
 
 @dataclass(frozen=True)
@@ -95,52 +100,71 @@ class KVCache:
         copy = replace(text, index=index, tokens=[*text.tokens])
         return replace(self, texts=[copy], step=dict(self.step))
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, noted: Container[str]
+    ) -> Tensor:
         """Append n tokens to a layer, and return their attention's output.
 
         That and the scaled `query` are (batch, heads, n, size). `key` and `value` may have fewer
-        heads, which groups of queries share.
+        heads, which groups of queries share. `noted` are the further fields of `Step` to fill.
         """
-        (batch, heads, n, size), queries = query.shape, query
-        if before := self.step.get(layer):
-            key, value = torch.cat([before.keys, key], 2), torch.cat([before.values, value], 2)
-            queries = torch.cat([before.queries, query], 2)
-        query, own = query.reshape(batch, key.shape[1], -1, size), key.shape[2]
-        scores = query @ key.mT
+        (batch, heads, n, size), before = query.shape, self.step.get(layer)
+
+        def appended(name: str, new: Tensor) -> Tensor:
+            return torch.cat([getattr(before, name), new], 2) if before else new.contiguous()
+
+        key, value = appended("keys", key), appended("values", value)
+        grouped, own = query.reshape(batch, key.shape[1], -1, size), key.shape[2]
+        scores = grouped @ key.mT
         if n > 1:
-            future = torch.ones(n, n, dtype=torch.bool, device=key.device).triu(1)
-            scores[..., -n:].masked_fill_(future.repeat(heads // key.shape[1], 1), -torch.inf)
+            future = _future(heads // key.shape[1], n, scores.device)
+            scores += pad(future, (own - n, 0)) if before else future
         if self.held:
             held_keys, held_values, bias = self.held.layers[layer]
-            of_held = query @ held_keys.mT
+            of_held = grouped @ held_keys.mT
             scores = torch.cat([of_held if bias is None else of_held.add_(bias), scores], 3)
         weights = scores.softmax(-1, dtype=torch.float32)
-        share = weights.detach()[..., :-own].sum(3).view(batch, heads, n)
-        attention, weights = weights.detach().sum((1, 2)), weights.to(value.dtype)
-        if before:
-            attention[:, :-n] += before.attention
-            share = torch.cat([before.share, share], 2)
-        self.step[layer] = Step(key, value, queries, attention, share)
-        output = weights[..., -own:] @ value
+
+        notes = {}
+        if "queries" in noted:
+            notes["queries"] = appended("queries", query)
+        if "attention" in noted:
+            notes["attention"] = weights.detach().sum((1, 2))
+            if before:
+                notes["attention"][:, :-n] += before.attention
+        if "share" in noted:
+            share = weights.detach()[..., :-own].sum(3)
+            notes["share"] = appended("share", share.view(batch, heads, n))
+        self.step[layer] = Step(key, value, **notes)
+
+        on_held, on_own = weights.to(value.dtype).split_with_sizes([scores.shape[3] - own, own], 3)
+        output = on_own @ value
         if self.held:
-            output = output + weights[..., :-own] @ held_values
+            output = output + on_held @ held_values
         return output.view(batch, heads, n, -1)
 
-    def of_step(self, name: str) -> Tensor:
-        """Return a copy of one field of `Step`, as (batch, layers, …)."""
-        return torch.stack([getattr(layer, name) for layer in self.step.values()], 1)
+    def of_step(self, name: str, layer_axis: int = 1) -> Tensor:
+        """Return a copy of one field of `Step`, by default as (batch, layers, …)."""
+        return torch.stack([getattr(layer, name) for layer in self.step.values()], layer_axis)
 
-    def whole(self) -> tuple[Tensor, Tensor]:
-        """Return a copy of all keys and values, each (batch, layers, heads, slots + n, size)."""
-        keys, values = self.of_step("keys"), self.of_step("values")
+    def whole(self, layer_axis: int = 1) -> tuple[Tensor, Tensor]:
+        """Return a copy of all keys and values, each (batch, layers, heads, slots + n, size).
+
+        With a `layer_axis` of 0 the layers come first, as in `Held`.
+        """
+        keys, values = (self.of_step(name, layer_axis) for name in ("keys", "values"))
+        if keys.requires_grad or values.requires_grad:
+            keys, values = _WithoutZeroGradients.apply(keys, values)
         if not self.held:
             return keys, values
-        old_keys, old_values = (x.transpose(0, 1) for x in (self.held.keys, self.held.values))
+        old_keys, old_values = (
+            x.movedim(0, layer_axis) for x in (self.held.keys, self.held.values)
+        )
         return torch.cat([old_keys, keys], 3), torch.cat([old_values, values], 3)
 
     def begin_step(self, keys: Tensor, values: Tensor) -> None:
-        """Start the next step from these keys and values (batch, layers, heads, slots, size)."""
-        self.held = Held(keys.transpose(0, 1).contiguous(), values.transpose(0, 1).contiguous())
+        """Start the next step from these keys and values (layers, batch, heads, slots, size)."""
+        self.held = Held(keys.contiguous(), values.contiguous())
         self.start, self.step = self.read, {}
 
     @classmethod
@@ -160,6 +184,12 @@ class KVCache:
             ]
             return torch.cat(chosen, axis) if len(chosen) > 1 else chosen[0]
 
+        def joined_step(*steps: Step) -> Step:
+            names = (
+                name for name in Step._fields if all(getattr(s, name) is not None for s in steps)
+            )
+            return Step(**{name: joined(*(getattr(s, name) for s in steps)) for name in names})
+
         held = first.held
         if held and not held.is_shared:
             pairs = [(cache.held.keys, cache.held.values) for cache in caches if cache.held]
@@ -169,9 +199,24 @@ class KVCache:
             [cache.texts[row] for cache, rows in parts for row in rows],
             first.start,
             held,
-            {layer: Step(*map(joined, *(c.step[layer] for c in caches))) for layer in first.step},
+            {layer: joined_step(*(c.step[layer] for c in caches)) for layer in first.step},
             tuple(map(joined, *(cache.beside_slots for cache in caches))),
         )
+
+
+class _WithoutZeroGradients(torch.autograd.Function):
+    """Passes tensors on as they are, and passes back only the gradients that are not all zero.
+
+    If a method detaches or evicts a step that is not scored, the backward pass then skips it.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return tuple(tensor.clone() for tensor in tensors)  # a view could not be changed in place
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(gradient if gradient.count_nonzero() else None for gradient in gradients)
 
 
 def regroup(caches: Sequence[KVCache], kinds: Mapping[int, Hashable]) -> list[KVCache]:
@@ -191,30 +236,54 @@ def regroup(caches: Sequence[KVCache], kinds: Mapping[int, Hashable]) -> list[KV
 
 
 def advance(
-    model: Any, caches: Sequence[KVCache], chunks: Mapping[int, Sequence[int]], keep: Tensor
+    model: Any,
+    caches: Sequence[KVCache],
+    chunks: Mapping[int, Sequence[int]],
+    keep: Tensor,
+    noted: Container[str] = Step._fields,
 ) -> Tensor:
     """Read a chunk of tokens into the cache of each text, in one forward pass.
 
     `chunks` is by the text's index, and those of one cache have one length. Return the logits
     (kept, vocabulary) of the tokens that `keep` indexes, with the chunks in the order of `caches`.
+    `noted` are the fields of `Step` that will be wanted.
     """
     tokens, positions = list[int](), list[int]()
-    for text in (text for cache in caches for text in cache.texts):
-        chunk = chunks[text.index]
-        tokens += chunk
-        positions += range(len(text.tokens), len(text.tokens) + len(chunk))
-        text.tokens += chunk
-    with fast_products(model):
-        logits: Tensor = model(
-            input_ids=torch.tensor([tokens], device=model.device),
-            position_ids=torch.tensor([positions], device=model.device),
-            # Without a mask, transformers builds one.
-            attention_mask=torch.zeros(1, 1, 1, 1, device=model.device),
-            use_cache=False,
-            logits_to_keep=keep.to(model.device),
-            packed=(caches, [len(c.texts) * len(chunks[c.texts[0].index]) for c in caches]),
-        ).logits[0]
-    return logits.float()
+    shapes = [(len(cache.texts), len(chunks[cache.texts[0].index])) for cache in caches]
+    for cache, (batch, n) in zip(caches, shapes, strict=True):
+        positions += [*range(cache.read, cache.read + n)] * batch
+        for text in cache.texts:
+            tokens += chunks[text.index]
+            text.tokens += chunks[text.index]
+    sizes = [batch * n for batch, n in shapes]
+
+    def attend(layer: int, *packed: Tensor) -> Tensor:
+        outputs, by_cache = [], (x.split_with_sizes(sizes) if sizes[1:] else [x] for x in packed)
+        for cache, shape, *given in zip(caches, shapes, *by_cache, strict=True):
+            query, key, value = (x.view(*shape, *x.shape[1:]).transpose(1, 2) for x in given)
+            output = cache.attend(layer, query, key, value, noted)
+            outputs.append(output.transpose(1, 2).flatten(0, 1))
+        return torch.cat(outputs) if outputs[1:] else outputs[0]
+
+    read = llama_logits if type(model) is LlamaForCausalLM else _logits
+    ids, places = torch.tensor([tokens, positions], device=model.device)
+    # Without gradients, this spares each call of torch its bookkeeping.
+    with nullcontext() if torch.is_grad_enabled() else torch.inference_mode():
+        return read(model, ids, places, attend, keep.to(ids.device)).float()
+
+
+def _logits(model: Any, tokens: Tensor, positions: Tensor, attend: Attend, keep: Tensor) -> Tensor:
+    """Do for any model what `llama_logits` does, with transformers' own forward pass."""
+    logits: Tensor = model(
+        input_ids=tokens[None],
+        position_ids=positions[None],
+        # Without a mask, transformers builds one.
+        attention_mask=torch.zeros(1, 1, 1, 1, device=tokens.device),
+        use_cache=False,
+        logits_to_keep=keep,
+        attend=attend,
+    ).logits[0]
+    return logits
 
 
 def _attention(
@@ -223,19 +292,21 @@ def _attention(
     key: Tensor,
     value: Tensor,
     *arguments: Any,
-    packed: tuple[Sequence[KVCache], list[int]] | None = None,
+    attend: Attend | None = None,
     **options: Any,
 ) -> Any:
-    """Attend to each text's cache if the pass is `packed`, and otherwise as transformers does."""
-    if packed is None:
+    """Call `attend` in a pass of packed texts, and otherwise attend as transformers does."""
+    if attend is None:
         return AttentionInterface()["sdpa"](module, query, key, value, *arguments, **options)
-    caches, lengths = packed
     query = query * (options.get("scaling") or query.shape[-1] ** -0.5)
-    outputs, by_cache = [], (torch.split(x[0], lengths, 1) for x in (query, key, value))
-    for cache, *given in zip(caches, *by_cache, strict=True):
-        by_text = (x.unflatten(1, (len(cache.texts), -1)).transpose(0, 1) for x in given)
-        outputs.append(cache.attend(module.layer_idx, *by_text).transpose(1, 2).flatten(0, 1))
-    return torch.cat(outputs)[None], None
+    query, key, value = (x[0].transpose(0, 1) for x in (query, key, value))
+    return attend(cast(int, module.layer_idx), query, key, value).contiguous()[None], None
+
+
+@lru_cache(64)
+def _future(group: int, n: int, device: torch.device) -> Tensor:
+    """Return what hides later tokens, if it is added to a group's logits (group × n, n)."""
+    return torch.full((n, n), -torch.inf, device=device).triu(1).repeat(group, 1)
 
 
 AttentionInterface.register(ATTENTION, _attention)

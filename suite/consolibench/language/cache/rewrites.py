@@ -1,11 +1,13 @@
 """The arguments and the result of a method's `rewrite`, and the checks of that result."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from consolibench.core.errors import MethodError
 from consolibench.family.contract import portable
@@ -64,7 +66,8 @@ class Prefix:
         Returns:
             The keys and the values there, each (layers, heads, n, size).
         """
-        return take_positions(self.keys, positions), take_positions(self.values, positions)
+        keys, values = take_positions(positions, self.keys, self.values)
+        return keys, values
 
 
 @portable
@@ -135,13 +138,28 @@ def checked_update(update: object, cache: Tensor) -> Update:
 
 
 def is_finite(tensor: Tensor) -> bool:
-    """Return whether all numbers are finite. The extremes tell, in a tenth of `isfinite`'s time."""
-    return not tensor.numel() or bool(torch.stack(tensor.detach().aminmax()).isfinite().all())
+    """Return whether all numbers are finite. A finite sum tells, in a tenth of the time."""
+    return math.isfinite(tensor.detach().sum()) or bool(tensor.isfinite().all())
 
 
-def take_positions(cache: Tensor, positions: Tensor) -> Tensor:
-    """Select each layer's `positions` (layers, n) from a cache (layers, heads, positions, size)."""
-    return cache.gather(2, cache_index(positions, cache))
+def take_positions(positions: Tensor, *caches: Tensor) -> list[Tensor]:
+    """Select each layer's `positions` (layers, n) from caches (layers, heads, positions, size)."""
+    rows = rows_at(positions, row_numbers(caches[0]))
+    # Of torch's ways to select rows, only this one is still quick under `vmap`.
+    return [embedding(rows, cache.flatten(end_dim=-2)) for cache in caches]
+
+
+def row_numbers(cache: Tensor) -> Tensor:
+    """Number the vectors of a cache (…, size), as the rows that they are once it is flattened.
+
+    Whole rows are moved several times quicker than single numbers, as by `gather` and `scatter`.
+    """
+    return torch.arange(cache.shape[:-1].numel(), device=cache.device).view(cache.shape[:-1])
+
+
+def rows_at(positions: Tensor, rows: Tensor) -> Tensor:
+    """Select `positions` (…, layers, n) from each head's `rows` (…, layers, heads, positions)."""
+    return rows.gather(-1, positions[..., None, :].expand(*rows.shape[:-1], -1))
 
 
 def cache_index(positions: Tensor, cache: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from consolibench.family.contract import portable
 from consolibench.language.cache.kv_cache import ATTENTION
+from consolibench.language.cache.products import use_fast_products
 from consolibench.language.cache.rotation import Pairing, find_pairing
 from consolibench.language.data.formats import Problem
 from consolibench.language.task import MAX_TOKENS
@@ -145,6 +146,7 @@ class Backbone(Tokeniser):
         if missing := report["missing_keys"]:
             raise ValueError(f"it lacks the weight {min(missing)}")
         self.model.to(device).eval().requires_grad_(False)
+        use_fast_products(self.model)
         self.parameters: int = self.model.num_parameters()
         buffers = self.model.named_buffers()
         rotary = (buffer for name, buffer in buffers if name.endswith("inv_freq"))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -15,15 +16,14 @@ from consolibench.language.cache.rewrites import (
     Prefix,
     Rewrite,
     Update,
-    cache_index,
     checked_update,
     one_of,
+    row_numbers,
+    rows_at,
 )
 from consolibench.language.cache.rotation import Pairing
 from consolibench.language.cache.slots import CARRIED, Cache, Compress, checked_slots
 from consolibench.language.model.backbone import Backbone
-
-MIN_BATCH = 8  # with fewer texts than this, taking them as dense tensors saves little
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Rewriting:
     """
 
     longest_step: ClassVar[int | None] = None
+    noted: ClassVar[tuple[str, ...]] = ("attention",)  # what it reads of a `Step`
 
     rewrite: Rewrite
     rewrite_batch: Callable[[Prefix], Update | None] | None = None
@@ -47,35 +48,38 @@ class Rewriting:
         `drifts` record the updates of the first texts of the pass.
         """
         with torch.no_grad():
-            (keys, values), attention = cache.whole(), cache.of_step("attention")
+            whole, attention = cache.whole(layer_axis=0), cache.of_step("attention")
+        keys, values = (x.transpose(0, 1) for x in whole)
         carries = [text.carry for text in cache.texts]
         alike = len({None if c is None else (c.shape, c.dtype) for c in carries}) == 1
         given = [carry for carry in carries if carry is not None]
         batch = Prefix(
-            keys.to(torch.float32, copy=True),
-            values.to(torch.float32, copy=True),
+            keys.to(torch.float32, copy=True, memory_format=torch.contiguous_format),
+            values.to(torch.float32, copy=True, memory_format=torch.contiguous_format),
             attention=attention / attention.sum(2, keepdim=True),
             start=cache.start,
-            tokens=torch.tensor([text.tokens for text in cache.texts], device=keys.device),
+            tokens=_tokens_from(0, cache).to(keys.device),
             carry=torch.stack(given) if alike and given else None,
         )
-        is_dense = alike and len(keys) >= MIN_BATCH
+        rows = row_numbers(whole[0]).transpose(0, 1)
+        is_dense = alike and len(keys) > 1
         if is_dense and self.rewrite_batch and (update := self.rewrite_batch(batch)):
             update = checked_update(update, keys)
+            updates = [(rows, update)]
             for row, text in enumerate(cache.texts):
                 if text.index < len(drifts):
                     drifts[text.index].record(keys[row], values[row], one_of(update, row))
                 text.carry = None if update.carry is None else _kept(update.carry[row], keys)
-            cache.begin_step(*_updated(keys, values, update))
-            return
-        after = []
-        for row, text in enumerate(cache.texts):
-            update = checked_update(self.rewrite(one_of(batch, row, carry=text.carry)), keys[row])
-            if text.index < len(drifts):
-                drifts[text.index].record(keys[row], values[row], update)
-            text.carry = None if update.carry is None else _kept(update.carry, keys)
-            after.append(_updated(keys[row], values[row], update))
-        cache.begin_step(*(torch.stack(side) for side in zip(*after, strict=True)))
+        else:
+            updates = []
+            for row, text in enumerate(cache.texts):
+                returned = self.rewrite(one_of(batch, row, carry=text.carry))
+                update = checked_update(returned, keys[row])
+                updates.append((rows[row], update))
+                if text.index < len(drifts):
+                    drifts[text.index].record(keys[row], values[row], update)
+                text.carry = None if update.carry is None else _kept(update.carry, keys)
+        cache.begin_step(*_updated(*whole, updates))
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,7 @@ class Compressing:
     """
 
     longest_step: ClassVar[int | None] = 32  # tokens; a longer line is several steps
+    noted: ClassVar[tuple[str, ...]] = ("queries",)
 
     compress: Compress
     keep: float
@@ -116,7 +121,7 @@ class Compressing:
             positions,
             carry,
             torch.unflatten(queries.float(), 2, (keys.shape[2], -1)),
-            torch.tensor([text.tokens[cache.start :] for text in cache.texts], device=keys.device),
+            _tokens_from(cache.start, cache).to(keys.device),
             cache.start,
             self.frequencies.clone(),
             self.pairing,
@@ -125,7 +130,7 @@ class Compressing:
         limit = max(1, math.floor(self.keep * cache.read + 1e-9))
         kept = checked_slots(self.compress(given, limit), keys, cache.read, limit)
         assert kept.carry is not None
-        cache.begin_step(kept.keys, kept.values)
+        cache.begin_step(kept.keys.transpose(0, 1), kept.values.transpose(0, 1))
         cache.beside_slots = kept.positions, kept.carry
 
 
@@ -133,6 +138,7 @@ class Keeping:
     """Leaves the cache as it is. Texts that follow a compressed document are read with it."""
 
     longest_step: ClassVar[int] = 256  # tokens that are read at once, whatever their lines
+    noted: ClassVar[tuple[str, ...]] = ()
 
     def end_step(self, cache: KVCache, drifts: Sequence[CacheDrift] = ()) -> None:
         """Do nothing."""
@@ -141,16 +147,27 @@ class Keeping:
 Hook = Rewriting | Compressing | Keeping
 
 
-def _updated(keys: Tensor, values: Tensor, update: Update) -> tuple[Tensor, Tensor]:
-    """Return keys and values (…, layers, heads, positions, size) with the update added."""
-    index = cache_index(update.positions.to(keys.device), keys)
+def _updated(
+    keys: Tensor, values: Tensor, updates: Sequence[tuple[Tensor, Update]]
+) -> tuple[Tensor, Tensor]:
+    """Add updates to keys and values in place, and return those with the updates' gradients.
 
-    def added(cache: Tensor, change: Tensor | None) -> Tensor:
-        if change is None:
-            return cache
-        return cache.scatter_add(-2, index, change.to(cache).expand_as(index))
+    Each update comes with the `row_numbers` of the texts that it is for.
+    """
+    # If they were views, autograd would copy the whole for each change.
+    flat = [x.flatten(end_dim=-2).detach() for x in (keys, values)]
+    for rows_of_texts, update in updates:
+        rows = rows_at(update.positions.to(keys.device), rows_of_texts)
+        for cache, change in zip(flat, (update.keys, update.values), strict=True):
+            if change is not None:
+                by_row = change.to(cache).expand(*rows.shape, cache.shape[1])
+                cache.index_add_(0, rows.flatten(), by_row.flatten(end_dim=-2))
+    return flat[0].view_as(keys), flat[1].view_as(values)
 
-    return added(keys, update.keys), added(values, update.values)
+
+def _tokens_from(start: int, cache: KVCache) -> Tensor:
+    """Return the texts' tokens (batch, n). NumPy reads lists several times quicker than torch."""
+    return torch.from_numpy(np.array([text.tokens[start:] for text in cache.texts], np.int64))
 
 
 def _kept(carry: Tensor, cache: Tensor) -> Tensor:

@@ -18,10 +18,11 @@ from torch.nn.utils.rnn import pad_sequence
 from consolibench.core import progress
 from consolibench.language.cache.cache_drift import CacheDrift
 from consolibench.language.cache.kv_cache import KVCache, Text, advance, regroup
-from consolibench.language.cache.products import fast_products
 from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.model.backbone import Backbone, Example
-from consolibench.language.model.hooks import MIN_BATCH, Compressing, Hook, Keeping, Rewriting
+from consolibench.language.model.hooks import Compressing, Hook, Keeping, Rewriting
+
+MIN_BATCH = 8  # with fewer texts in a pass than this, taking them as dense tensors saves little
 
 _PADDED_ON_A_CPU = 5_000_000  # parameters; with a larger model, padding costs more than it saves
 
@@ -69,6 +70,7 @@ def run_pass(
     caches = _first_caches(len(examples), starts)
     unread = (text[cache.read : -1] for text, cache in zip(tokens, caches, strict=True))
     by_text = [steps_of(text, backbone, hook) for text in unread]
+    solutions = [range(example.prompt, len(example.tokens)) for example in examples]
     for steps in zip_longest(*by_text):
         chunks = {index: step for index, step in enumerate(steps) if step}
         caches = _regroup(caches, dict.fromkeys(chunks), len(examples))
@@ -79,6 +81,8 @@ def run_pass(
             for cache in caches:
                 if cache.step:
                     hook.end_step(cache, drifts)
+        for cache in caches:
+            _pad_last_chunks(cache, chunks, tokens)
         caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(examples))
         # For each token of the pass, its text and the position of the token that it predicts.
         places = [
@@ -86,8 +90,9 @@ def run_pass(
             for text in _texts(caches)
             for offset in range(len(chunks[text.index]))
         ]
-        kept = [n for n, (index, at) in enumerate(places) if at >= examples[index].prompt]
-        logits = advance(backbone.model, caches, chunks, torch.tensor(kept, dtype=torch.int64))
+        kept = [n for n, (index, at) in enumerate(places) if at in solutions[index]]
+        keep = torch.tensor(kept, dtype=torch.int64)
+        logits = advance(backbone.model, caches, chunks, keep, hook.noted)
         if scored := [places[n] for n in kept]:
             targets = torch.tensor([tokens[index][at] for index, at in scored])
             yield _token_losses(torch.tensor([index for index, _ in scored]), logits, targets)
@@ -109,17 +114,19 @@ def score(
     """
     nats, misses = torch.zeros(2, len(examples), dtype=torch.float64)
     first_logits: dict[int, Tensor] = {}
-    for first in range(0, len(examples), batch):
-        part = slice(first, first + batch)
-        for step in run_pass(backbone, examples[part], hook, drifts[part], starts[part]):
-            example = first + step.example.cpu()
+    for done, part in enumerate(_batches(backbone, examples, hook, batch), 1):
+        # A batch is in order, so those of its examples that have a drift come first.
+        its_drifts = [drifts[index] for index in part if index < len(drifts)]
+        its_starts = [starts[index] for index in part] if starts else []
+        for step in run_pass(backbone, [examples[i] for i in part], hook, its_drifts, its_starts):
+            example = torch.tensor(part)[step.example.cpu()]
             nats.index_add_(0, example, step.loss.cpu().double())
             misses.index_add_(0, example, (~step.is_greedy).cpu().double())
             for row, index in enumerate(example.tolist() if options else ()):
                 first_logits.setdefault(index, step.logits[row, list(options)].cpu())
-        for drift in drifts[part]:
+        for drift in its_drifts:
             drift.release()
-        progress.report(min(1, part.stop / len(examples)))
+        progress.report(min(1, done * batch / len(examples)))
     tokens = torch.tensor([len(e.tokens) - e.prompt for e in examples], dtype=torch.float64)
     logits = [first_logits[index] for index in sorted(first_logits)]
     return ExampleLosses(nats, tokens, misses == 0, torch.stack(logits) if logits else None)
@@ -135,6 +142,13 @@ def generate(
 ) -> list[str]:
     """Return a greedy reply of at most `limit` tokens to each prompt, cut before any of `until`."""
     written = continue_texts(backbone, prompts, hook, limit, until, starts)
+    return as_replies(backbone, written, until)
+
+
+def as_replies(
+    backbone: Backbone, written: Sequence[Sequence[int]], until: Sequence[str]
+) -> list[str]:
+    """Decode what the model has written, and cut each text before any of `until`."""
     replies = [str(backbone.tokenizer.decode(text, skip_special_tokens=True)) for text in written]
     for stop in until:
         replies = [reply.partition(stop)[0] for reply in replies]
@@ -174,7 +188,8 @@ def continue_texts(
     while chunks := {index: steps.popleft() for index, steps in enumerate(unread) if steps}:
         caches = _regroup(caches, {i: len(chunk) for i, chunk in chunks.items()}, len(prompts))
         last = torch.tensor([len(chunks[text.index]) for text in _texts(caches)]).cumsum(0) - 1
-        tokens = iter(_next_tokens(advance(backbone.model, caches, chunks, last), temperature))
+        logits = advance(backbone.model, caches, chunks, last, hook.noted)
+        tokens = iter(_next_tokens(logits, temperature))
         ends_step = {}
         for cache in caches:
             is_full = cache.read - cache.start == hook.longest_step
@@ -200,10 +215,38 @@ def steps_of(tokens: Sequence[int], backbone: Backbone, hook: Hook) -> Iterator[
     return backbone.steps(tokens, hook.longest_step)
 
 
+def _batches(
+    backbone: Backbone, examples: Sequence[Example], hook: Hook | Rewrite | None, size: int
+) -> list[list[int]]:
+    """Divide the examples' indices into batches whose texts end at about the same step.
+
+    Otherwise each batch would end with several passes for a few texts.
+    """
+    order = [*range(len(examples))]
+    if hook and 1 < size < len(examples):
+        steps = [[*steps_of(e.tokens.tolist(), backbone, as_hook(hook))] for e in examples]
+        order.sort(key=lambda index: len(steps[index]))
+    return [sorted(order[first : first + size]) for first in range(0, len(order), size)]
+
+
 def _first_caches(texts: int, starts: Sequence[KVCache]) -> list[KVCache]:
     """Return a cache of its own for each text: a copy of its start, or else an empty one."""
     starts = starts or [KVCache([Text(0)])] * texts
     return [start.fork(index) for index, start in enumerate(starts)]
+
+
+def _pad_last_chunks(
+    cache: KVCache, chunks: Mapping[int, list[int]], tokens: Sequence[Sequence[int]]
+) -> None:
+    """Lengthen a text's last chunk to the cache's longest, which costs less than splitting it off.
+
+    Nothing is read after that chunk, so nothing sees the padding.
+    """
+    longest = max(len(chunks[text.index]) for text in cache.texts)
+    for text in cache.texts:
+        chunk = chunks[text.index]
+        if cache.read + len(chunk) == len(tokens[text.index]) - 1:
+            chunk += chunk[-1:] * (longest - len(chunk))
 
 
 def _next_tokens(logits: Tensor, temperature: float) -> list[int]:
@@ -235,10 +278,10 @@ def _plain_pass(backbone: Backbone, examples: Sequence[Example]) -> Iterator[Tok
         batch = examples[first : first + size]
         tokens = pad_sequence([e.tokens for e in batch], batch_first=True).long().to(device)
         wanted = pad_sequence([_is_scored(e) for e in batch], batch_first=True).to(device)
-        with fast_products(backbone.model):
-            # No token attends to the padding, which comes after it.
-            logits = backbone.model(input_ids=tokens[:, :-1], use_cache=False).logits
-        logits = logits[wanted].float()
+        columns = wanted.any(0).nonzero()[:, 0]
+        # No token attends to the padding, which comes after it.
+        output = backbone.model(input_ids=tokens[:, :-1], use_cache=False, logits_to_keep=columns)
+        logits = output.logits[wanted[:, columns]].float()
         yield _token_losses(first + wanted.nonzero()[:, 0], logits, tokens[:, 1:][wanted])
 
 

@@ -5,7 +5,7 @@ lm-eval's own `hf` model would skip the method.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from consolibench.language.cache.rewrites import Rewrite
 from consolibench.language.data.formats import Problem
 from consolibench.language.model.backbone import Backbone, Example
 from consolibench.language.model.hooks import Hook
-from consolibench.language.model.passes import as_hook, generate, score
+from consolibench.language.model.passes import as_hook, as_replies, generate, score
 from consolibench.language.replies.shared_starts import shared_starts
 
 log = logging.getLogger(__name__)
@@ -40,12 +40,25 @@ class ConsolidatedLM(TemplateLM):  # type: ignore[misc]  # lm-eval has no types
         backbone: The language model.
         hook: What to call at the end of each step.
         batch_size: How many texts are read together.
+        greedy: Examples in whose solutions every token has been found to be the model's likeliest.
+            It would write just those, so their prompts need no generating.
     """
 
-    def __init__(self, backbone: Backbone, hook: Hook | Rewrite, batch_size: int) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        hook: Hook | Rewrite,
+        batch_size: int,
+        greedy: Iterable[Example] = (),
+    ) -> None:
         super().__init__()
         self.tokenizer, self.batch_size = backbone.tokenizer, batch_size
         self._backbone, self._hook = backbone, hook
+        self._known: dict[tuple[int, ...], list[int]] = {}  # by prompt, the reply with its end
+        for tokens, prompt in greedy:
+            *before, last = reply = tokens[prompt:].tolist()
+            if last in backbone.end_tokens and backbone.end_tokens.isdisjoint(before):
+                self._known[tuple(tokens[:prompt].tolist())] = reply
 
     @property
     def eot_token_id(self) -> int:
@@ -91,12 +104,23 @@ class ConsolidatedLM(TemplateLM):  # type: ignore[misc]  # lm-eval has no types
             contexts = (requests[index].args[0] for index in indices)
             prompts = [self.tok_encode(context) or [self.prefix_token_id] for context in contexts]
             prompts = _truncate_left(prompts, self._backbone.max_positions - limit)
-            for rows, starts in self._batches(prompts):
-                batch = [prompts[row] for row in rows]
-                written = generate(self._backbone, batch, self._hook, limit, until, starts)
+            for rows, written in self._replies(prompts, limit, until):
                 replies.update(zip((indices[row] for row in rows), written, strict=True))
                 progress.report(len(replies) / len(requests))
         return [replies[index] for index in range(len(requests))]
+
+    def _replies(
+        self, prompts: Sequence[Sequence[int]], limit: int, until: Sequence[str]
+    ) -> Iterator[tuple[list[int], list[str]]]:
+        """Yield the indices of some prompts with their replies, until all have one."""
+        found = enumerate(self._known.get(tuple(prompt)) for prompt in prompts)
+        known = {row: reply[:limit] for row, reply in found if reply}
+        yield [*known], as_replies(self._backbone, [*known.values()], until)
+        others = [row for row in range(len(prompts)) if row not in known]
+        for places, starts in self._batches([prompts[row] for row in others]):
+            rows = [others[place] for place in places]
+            batch = [prompts[row] for row in rows]
+            yield rows, generate(self._backbone, batch, self._hook, limit, until, starts)
 
     def loglikelihood_rolling(
         self, requests: Sequence[Any], disable_tqdm: bool = False
