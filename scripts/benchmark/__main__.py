@@ -44,6 +44,8 @@ def benchmark(
     if python:
         before = str(python.absolute())  # not resolved, since a venv's Python is a link
         known["cifar10"] = partial(earlier.refiner_on_cifar10, before)
+        for task in language.SHORTENED:
+            known[f"seed-{task}"] = partial(language.one_seed, before, task)
     if authors:
         known["authors"] = partial(vision.against_the_authors, authors)
     if peer:

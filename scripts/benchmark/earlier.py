@@ -14,7 +14,7 @@ Metrics = dict[tuple[str, int, str], float]  # by method, seed and name
 
 
 def against_earlier(
-    python: str, line: str, *, at_least: float, first: str | None = None
+    python: str, line: str, *, at_least: float, first: str | None = None, runs_alone: bool = False
 ) -> Iterator[Ratio | str]:
     """Run one command in both installations, and compare their CPU times and their scores.
 
@@ -25,8 +25,10 @@ def against_earlier(
         line: A `bench run` command without "bench", for one setting of each method.
         at_least: The target, for the earlier time over ours.
         first: A command that is not timed, and fills the cache with the stages that runs share.
+        runs_alone: Whether to count only the time in the records, without imports and stages.
     """
-    (before, theirs), (now, ours) = (_run(each, line, first) for each in (python, sys.executable))
+    both = (_run(each, line, first, runs_alone) for each in (python, sys.executable))
+    (before, theirs), (now, ours) = both
     yield Ratio(f"bench {line}, earlier / now", before, now, "CPU-s", at_least=at_least)
     shared = theirs.keys() & ours.keys()
     if not shared:
@@ -42,11 +44,13 @@ def refiner_on_cifar10(python: str) -> Iterator[Ratio | str]:
     return against_earlier(python, line("refiner"), at_least=1, first=line("online"))
 
 
-def _run(python: str, line: str, first: str | None) -> tuple[float, Metrics]:
+def _run(python: str, line: str, first: str | None, runs_alone: bool) -> tuple[float, Metrics]:
     with TemporaryDirectory() as folder, chdir(folder):
         cache, store = str(Path(folder, "cache")), RunStore(Path("runs"))
         bench(first or "--help", python, BENCH_CACHE=cache)  # which also compiles the modules
         seconds = bench(line, python, BENCH_CACHE=cache).cpu_seconds
+        if runs_alone:
+            seconds = sum(record.cost.cpu_seconds for record, _ in store.results())
         return seconds, {
             (record.method, record.seed, name): value
             for record, _ in store.results()

@@ -3,17 +3,48 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+import yaml
 from consolibench.baselines.language.refiner import Refiner
+from scripts.benchmark.earlier import against_earlier
 from scripts.benchmark.timing import Ratio, in_turns
 
 from consolibench.catalogue import lookup
 from consolibench.catalogue.requests import build_requests, default_settings
 from consolibench.core.workspace import Workspace
 from consolibench.family.registry import load_family
+from consolibench.language.task import deep_merge
 
 _PROBLEMS, _CHAINS = 16, 128
+
+# For each task, a method and changes to `standard` that keep its shapes and about its mix of work:
+# an eighth of the chains, and a sixteenth of GSM8K. Phase 1 is not timed, and is cut short.
+_CHAINS_SIZES = {"phase_1": 32, "phase_2": 640, "validation": 64, "test": 128, "longer": 16}
+_GSM8K_SIZES = {"phase_1": 2, "phase_2": 4, "validation": 1, "seen": 1, "test": 20, "answered": 4}
+SHORTENED: dict[str, tuple[str, dict[str, Any]]] = {
+    "chains": ("refiner", {"sizes": _CHAINS_SIZES | {"seen": 32, "watched": 8, "drift": 16}}),
+    "chains-budget": (
+        "gist",
+        {"sizes": _CHAINS_SIZES | {"seen": 8, "watched": 8}, "sweep": {"keep": [0.334]}},
+    ),
+    "gsm8k": ("refiner", {"sizes": _GSM8K_SIZES | {"watched": 1}, "reply_tokens": 16}),
+}
+
+
+def one_seed(python: str, name: str) -> Iterator[Ratio | str]:
+    """Time a seed on a shortened copy of a task, here and in an earlier installation."""
+    (method, changes), bundled = SHORTENED[name], lookup.task_files()[name]
+    task = deep_merge(yaml.safe_load(bundled.read_text()), {"protocols": {"standard": changes}})
+    task["name"] = f"short-{name}"
+    if backbone := task["params"].get("backbone"):
+        task["params"]["backbone"] = str(bundled.parent / backbone)
+    path = Path(f"short-{name}.yaml").resolve()
+    path.write_text(yaml.safe_dump(task))
+    line = f"run --method {method} --task {path} --seed 0 --jobs 1 --no-track"
+    return against_earlier(python, line, at_least=1.5, runs_alone=True)
 
 
 def stepwise_scoring() -> Iterator[Ratio]:
