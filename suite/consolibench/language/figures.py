@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from consolibench.family.curves import against_budget, against_measured, draw_curves
+from consolibench.family.curves import Dot, against_budget, against_measured, draw_curves
 from consolibench.family.figures import (
     Drawing,
     Plot,
@@ -27,7 +27,8 @@ from consolibench.language.columns import ranking
 from consolibench.language.documents.columns import SLEEP
 from consolibench.language.scoring import FRACTION, Curve, Details, landmark_layers
 from consolibench.language.task import BUDGET
-from consolibench.metrics.intervals import mean_interval
+from consolibench.metrics.intervals import mean_interval, paired_interval
+from consolibench.metrics.samples import Sample, by_group
 from consolibench.records.entries import Entry, task_label
 from consolibench.records.store import DETAILS
 
@@ -39,14 +40,25 @@ Shown = list[list[tuple[Entry, list[Details]]]]  # by task: entries with each se
 
 def budgets(tables: Tables) -> Drawing | None:
     """Draw the score against the share of the cache that is kept, in a panel for each task."""
-    return draw_curves(against_budget(tables, BUDGET, ranking))
+    return _draw_scores(_over_documents(against_budget(tables, BUDGET, ranking)))
 
 
 def sleep(tables: Tables) -> Drawing | None:
     """Draw the score against the time of sleep, with a dot for each budget."""
     timed = [[e for e in table if e.first.declarations["role"] != "reference"] for table in tables]
     label = "CPU seconds of sleep for a document"
-    return draw_curves(against_measured(timed, SLEEP.metric, label, BUDGET, ranking))
+    dots = _over_documents(against_measured(timed, SLEEP.metric, label, BUDGET, ranking))
+    if not (drawing := _draw_scores(dots)):
+        return None
+    panels = {axes.get_title(): axes for axes in drawing.figure.axes}
+    for dot in dots:
+        axes, colour, scale = panels[dot.task], dot.entry.colour, 100 if dot.y_axis.percent else 1
+        # A line is often upright here, and then its band has no width.
+        y, margin = scale * dot.y[0], scale * (dot.y[1] or 0)
+        axes.vlines(dot.x, y - margin, y + margin, color=colour, alpha=0.4, linewidth=1)
+        keep = BUDGET.format(BUDGET.of(dot.entry.first))
+        axes.annotate(keep, (dot.x, y), (3, 3), textcoords="offset points", color=colour, size=6)
+    return drawing
 
 
 def losses(tables: Tables) -> Drawing | None:
@@ -168,6 +180,29 @@ def coherence(tables: Tables) -> Drawing | None:
     for axes in panels.flat:
         axes.set_ylim(0, 1.05)
     return _finish(Drawing(figure, rows), tables)
+
+
+def _has_documents(dot: Dot) -> bool:
+    return SLEEP.metric in dot.entry.first.metrics
+
+
+def _over_documents(dots: Sequence[Dot]) -> list[Dot]:
+    """Count the documents in the intervals of their tasks, where few methods differ by seed."""
+
+    def widened(dot: Dot) -> Dot:
+        sample = Sample.of(dot.entry, dot.y_axis.metric)
+        documents = by_group(sample.by_item(sample.seeds), sample.groups)
+        return dot._replace(y=paired_interval(sample.on(sample.seeds), documents))
+
+    return [widened(dot) if _has_documents(dot) else dot for dot in dots]
+
+
+def _draw_scores(dots: Sequence[Dot]) -> Drawing | None:
+    """Draw the dots, under a caption that says what their intervals count."""
+    if (drawing := draw_curves(dots)) and any(map(_has_documents, dots)):
+        text = "means, with 95% intervals over seeds and documents"
+        caption(drawing.figure, [[dots[0].entry]], text)
+    return drawing
 
 
 def _with_details(tables: Tables, wanted: Callable[[Entry], bool]) -> Shown:

@@ -1,5 +1,6 @@
 """Runs on tasks of documents, from the harness to the commands."""
 
+import csv
 import io
 import json
 import re
@@ -303,7 +304,9 @@ def test_a_sweep_reaches_the_board_and_the_figures(bench, task_of, rows, tiny_ba
     assert lead == pytest.approx(matching["score"]["mean"] - rows["kvzip"]["score"]["mean"])
     assert matching["vs_control"]["margin"] > 0
     bench(f"plot --figure sleep {where}")
-    assert "sleep_seconds" in Path("figures/sleep.csv").read_text()
+    dots = list(csv.DictReader(Path("figures/sleep.csv").read_text().splitlines()))
+    # These methods draw nothing, so only the documents can give them an interval.
+    assert min(float(dot[name]) for dot in dots for name in ("sleep_seconds", "margin")) > 0
 
 
 def test_the_example_learns_a_tag_for_each_head(run_method, notes):
