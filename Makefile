@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup
 
-.PHONY: demo test test-slow lint docs install
+.PHONY: demo test test-slow test-gpu lint docs install
 
 # On data that needs no download: whether replay helps, against its ablation, and whether it was
 # needed, against six plain learners with the same bytes. The picture goes to figures/.
@@ -18,6 +18,10 @@ test: install
 # The rest: containers, Slurm, DVC, the wheel, the browser, LaTeX, real models and data, long runs.
 test-slow: install
 	$(PYTEST) -m slow
+
+# Every baseline on a GPU and on the CPU, with no download. Without a GPU it fails.
+test-gpu: install
+	$(BIN)/pytest tests/gpu
 
 lint: install
 	$(BIN)/ruff check .
