@@ -10,7 +10,7 @@ from typing import Annotated
 
 import torch
 import typer
-from scripts.benchmark import continual, earlier, episodic, growth, language, vision
+from scripts.benchmark import continual, earlier, episodic, growth, interfaces, language, vision
 from scripts.benchmark.timing import Ratio
 
 
@@ -40,6 +40,9 @@ def benchmark(
         "rows": growth.more_rows,
         "records": growth.more_records,
         "site": growth.site_again,
+        **{name: partial(interfaces.through_each_interface, name) for name in interfaces.FEATURES},
+        "lm-eval": interfaces.through_lm_eval,
+        "container": interfaces.cifar10_in_a_container,
     }
     if python:
         before = str(python.absolute())  # not resolved, since a venv's Python is a link
