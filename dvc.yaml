@@ -33,16 +33,21 @@ stages:
 
   # The records persist, so a stage that runs again does only the runs whose ids have changed.
   episodic:
-    foreach: [ring, ring-hard, compositional]
+    foreach:  # the plain learners, which also run the development worlds to choose the control
+      ring: logistic,episodes
+      ring-hard: logistic,episodes
+      ring-wide: episodes
+      compositional: gru-tuned
     do:
       cmd:
-        - ${run} --task ${item} --method all,schema
-        - ${pack} ${item}
-      deps: ["tasks/${item}.yaml", baselines/episodic, submissions/schema/method.py]
+        - ${run} --task ${key} --method all,schema
+        - ${run} --task ${key} --method ${item} --seeds 60
+        - ${pack} ${key}
+      deps: ["tasks/${key}.yaml", baselines/episodic, submissions/schema/method.py]
       params:
         - suite/consolibench/episodic/family.py: [Episodic.revision]
       outs:
-        - results/${item}: *in-git
+        - results/${key}: *in-git
 
   vision:
     foreach: [cifar10, mnist, fashion-mnist]

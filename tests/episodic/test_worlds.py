@@ -70,9 +70,35 @@ def test_ring_inputs_are_clusters_and_ring_hards_reach_the_boundary(world):
         assert blocks[0].feedback == 10
 
 
+def test_the_wide_ring_lies_in_a_plane_of_each_seeds_own_among_inputs_that_hide_it(world):
+    ring = world("ring-wide")
+    normals = torch.stack([ring.normal(torch.tensor([k, k])) for k in range(12)], 1)
+    assert normals.shape == (2, 12, ring.setting((0, 1)).inputs) == (2, 12, 32)
+    turns = torch.arange(12) * torch.pi / 6
+    for own in normals:  # so they have unit length, and are 30° apart in one plane
+        torch.testing.assert_close(own @ own.T, (turns[:, None] - turns).cos())
+    assert (normals[0] @ normals[1].T).abs().max() < 0.6
+    assert normals.abs().max() < 0.7  # the plane is along no input
+
+    block = ring.block(torch.tensor([4, 7]), 2000, ring.streams("x"), test=True)
+    x, y = block.x[:, 0], block.y[:, 0]
+    assert torch.equal(y, (x @ normals[[0, 1], [4, 7], :, None]).sign())
+    torch.testing.assert_close(x[0].T.cov(), torch.eye(32), atol=0.12, rtol=0)
+
+
+def test_the_wide_ring_at_a_width_of_two_is_the_hard_ring(world):
+    wide, hard = (
+        next(ring.epoch("e", 5, test=True))
+        for ring in (world("ring-wide", width="2"), world("ring-hard"))
+    )
+    assert torch.equal(wide.x, hard.x)
+    assert torch.equal(wide.y, hard.y)
+
+
 @pytest.mark.parametrize(
     ("task", "params", "message"),
     [
+        ("ring-wide", {"width": "1"}, "greater than or equal to 2"),
         ("ring", {"angles": "7"}, "multiple of 2"),
         ("ring", {"dimensions": "4"}, "task.angles"),
         ("compositional", {"holdout": "0000"}, "should be 3 bits"),

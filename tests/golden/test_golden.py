@@ -26,6 +26,7 @@ PROBES = {
     "stored": (load_family("continual").template, "split-digits", "standard"),
     "ring": ("em", "ring", "quick"),
     "ring-hard": ("logistic", "ring-hard", "quick"),
+    "ring-wide": ("prior", "ring-wide", "quick"),
     "compositional": ("em", "compositional", "quick"),
     "sums": ("refiner", None, "quick"),  # a language task on the tiny backbone
     "sums-budget": ("merge", None, "quick"),

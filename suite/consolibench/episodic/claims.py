@@ -1,4 +1,4 @@
-"""The claims of the paper that defines the episodic tasks, with their margins and controls."""
+"""The claims of the paper that defines the episodic tasks, and ours, with margins and controls."""
 
 from consolibench.family.claims import (
     EPISODIC,
@@ -114,6 +114,13 @@ CLAIMS = (
             *(_below("ring", "drift", rival, "perfect-em") for rival in ("em", "no-em")),
             _above("ring", "rdm_correlation", "perfect-em"),
         ],
+    ),
+    # Not the paper's own: the theory of complementary learning systems expects it.
+    Claim(
+        "On new tasks of the wide ring, what is consolidated beats stored episodes.",
+        [_above("ring-wide", "holdout_accuracy", "episodes-blend", "prior")],
+        "a regression on the same stored episodes",
+        [_above("ring-wide", "holdout_accuracy", "episodes", "prior")],
     ),
 )
 

@@ -4,6 +4,13 @@ from consolibench.episodic.plan import DEVELOPMENT, TEST_WORLDS, data_label
 from consolibench.family.columns import Column, Ranking
 from consolibench.records.record import Record
 
+# Until the development worlds have chosen among them, the first is the control.
+_PLAIN_LEARNERS = {
+    data_label("compositional"): ("gru-tuned",),
+    data_label("ring"): ("logistic", "episodes"),
+    data_label("wide ring"): ("episodes",),
+}
+
 
 def ranking(record: Record) -> Ranking:
     """Return the columns of the record's table."""
@@ -13,7 +20,6 @@ def ranking(record: Record) -> Ranking:
         score, *beside = Column("probe_accuracy"), trained, holdout
     else:
         score, *beside = holdout, trained
-    control = "gru-tuned" if _is_compositional(record) else "logistic"
     return Ranking(
         score,
         None if record.protocol == DEVELOPMENT else Column("val_accuracy"),
@@ -21,7 +27,7 @@ def ranking(record: Record) -> Ranking:
         geometry,
         seeds=TEST_WORLDS,
         by_item=False,
-        plain_learners=(control,),
+        plain_learners=_PLAIN_LEARNERS.get(record.provenance.data, ()),
     )
 
 

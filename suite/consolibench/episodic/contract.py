@@ -26,8 +26,8 @@ class Setting:
         seeds: A random seed for each row of the seed axis, so `len(seeds)` is the length of that
             axis. They are derived from the runs' seeds for the method's own draws, and are not 0,
             1, 2, …. With `one_seed` there is one, and the global generators start from it.
-        inputs: The size of an input: `x` is (seeds, inputs). It is 2 on a ring, and 7 for each
-            dimension of a compositional task.
+        inputs: The size of an input: `x` is (seeds, inputs). It is `task.width` on a ring, and 7
+            for each dimension of a compositional task.
         outputs: The size of a target: `y` is (seeds, outputs). On a ring it is one label, ±1. In a
             sequence it is the next token, of zeros and ones, and as large as `x`.
         sequential: Whether an episode is one sequence of tokens, rather than independent trials.

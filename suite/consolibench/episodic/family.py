@@ -42,7 +42,7 @@ class Episodic(Family[EpisodicTask, RunSetup]):
     glossary = GLOSSARY
     declarations_type = Declarations
     revision = 1
-    submission_tasks = summary_tasks = ("ring", "ring-hard", "compositional")
+    submission_tasks = summary_tasks = ("ring", "ring-hard", "ring-wide", "compositional")
     summary_metric = "accuracy"  # on the holdout tasks of a ring, and in the compositional probe
 
     ranking = staticmethod(columns.ranking)

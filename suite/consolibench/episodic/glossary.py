@@ -10,7 +10,7 @@ GLOSSARY = {
     "trained on, before any feedback on it.",
     "val_accuracy": "The ranked accuracy on the development worlds, which chooses among a "
     "method's settings. Only the settings of a sweep are run there.",
-    "accuracy": "In the summary, the mean of `holdout_accuracy` on the two rings and "
+    "accuracy": "In the summary, the mean of `holdout_accuracy` on the three rings and "
     "`probe_accuracy` on `compositional`.",
     "ccgp": "Cross-condition generalisation performance, from 0 to 1: how well a nearest-centroid "
     "classifier of one dimension of the task codes carries over to other tasks. It is the mean "

@@ -28,9 +28,9 @@ class RunSetup:
     one_seed: bool  # whether the method's tensors have no seed axis
 
 
-def data_label(world: str) -> str:
-    """Return what a record stores in place of a fingerprint of its data. It names the world."""
-    return f"generated {world}"
+def data_label(kind: str) -> str:
+    """Return what a record stores in place of a fingerprint of its data: the kind of its world."""
+    return f"generated {kind}"
 
 
 def development_seeds(request: Request[EpisodicTask]) -> tuple[int, ...]:
@@ -43,7 +43,7 @@ def development_seeds(request: Request[EpisodicTask]) -> tuple[int, ...]:
 def plan_jobs(request: Request[EpisodicTask], revision: int) -> list[Job[RunSetup]]:
     """Return a job for each batch of seeds. Methods share no work, so no job needs a stage."""
     task = request.task
-    inputs = SharedInputs(data=data_label(task.world), family_revision=revision)
+    inputs = SharedInputs(data=data_label(task.kind), family_revision=revision)
     one_seed = request.declarations["one_seed"]
     jobs, size = [], 1 if one_seed else SEEDS_PER_JOB
     for batch, asked in groupby(request.seeds, lambda seed: seed // size):

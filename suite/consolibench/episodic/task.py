@@ -22,8 +22,13 @@ class EpisodicTask(Task):
     world: str
     protocols: Mapping[ProtocolName, EpisodicProtocol]
 
+    @property
+    def kind(self) -> str:
+        """The kind of world, which decides the task's plain learners."""
+        return self.world
+
     def facts(self) -> dict[str, str]:
-        return {"data": f"a {self.world} world, generated for each seed"}
+        return {"data": f"a {self.kind} world, generated for each seed"}
 
     def definition(self, protocol: str) -> dict[str, Any]:
         own = self.hashed_fields(exclude=Task.model_fields)
@@ -40,6 +45,12 @@ class RingParams(Schema):
         multiple_of=2,
         description="how many tasks; every other is held out",
     )
+    width: int = Field(
+        default=2,
+        ge=2,
+        le=256,
+        description="the size of an input; only a random plane within it decides the label",
+    )
 
 
 class RingTask(EpisodicTask):
@@ -47,6 +58,15 @@ class RingTask(EpisodicTask):
 
     inputs: Literal["clusters", "isotropic"]
     params: RingParams = RingParams()
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the inputs have more dimensions than the ring's plane."""
+        return self.params.width > 2
+
+    @property
+    def kind(self) -> str:
+        return "wide ring" if self.is_wide else "ring"
 
 
 class CompositionalParams(Schema):

@@ -81,7 +81,8 @@ class Ring(World):
     """Binary classifications of points in a plane.
 
     Task k labels a point by its side of a boundary that is turned by k / angles of a circle. The
-    tasks with odd k are trained.
+    tasks with odd k are trained. If the inputs are wider than the plane, it lies among them at a
+    random angle, and all other directions are noise.
     """
 
     support = 10
@@ -91,16 +92,23 @@ class Ring(World):
         self._isotropic, self._count = task.inputs == "isotropic", task.params.angles
         self._angles = torch.arange(self._count, dtype=torch.float64) * math.tau / self._count
         self._rotation = self.streams("rotation").uniform() * math.tau
+        self._width = task.params.width
+        self._plane = self.streams("plane").orthogonal(2, self._width) if task.is_wide else None
         self.positions = _direction(self._angles)
         self.held_out = list(range(0, self._count, 2))
 
     def setting(self, seeds: tuple[int, ...]) -> Setting:
-        return Setting(seeds, inputs=2, outputs=1, sequential=False)
+        return Setting(seeds, inputs=self._width, outputs=1, sequential=False)
+
+    def normal(self, task: Tensor) -> Tensor:
+        """Return the unit vector (seeds, inputs) that points to the +1 side of `task` (seeds)."""
+        in_plane = _direction(self._angles[task] + self._rotation).float()
+        return in_plane if self._plane is None else (in_plane[:, None] @ self._plane)[:, 0]
 
     def block(self, task: Tensor, trials: int, random: Streams, *, test: bool) -> Block:
         steps = self.support + trials
-        normal = _direction(self._angles[task] + self._rotation).float()[:, None, None]
-        x = random.normal(1, steps, 2)
+        normal = self.normal(task)[:, None, None]
+        x = random.normal(1, steps, self._width)
         if self._isotropic:
             y = torch.where((x * normal).sum(-1, keepdim=True) > 0, 1.0, -1.0)
         else:
