@@ -14,6 +14,7 @@ from consolibench.board.select import why_outdated
 from consolibench.catalogue import lookup
 from consolibench.catalogue.requests import under_protocol
 from consolibench.core.hashing import digest
+from consolibench.episodic.family import FAMILY as EPISODIC
 from consolibench.family.registry import load_family
 from consolibench.records.entries import entry_key
 from consolibench.records.record import run_id
@@ -45,7 +46,10 @@ def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(pu
         assert (first.protocol, first.provenance.data_differs) == ("standard", False)
         assert first.task not in load_family(first.family).demonstration_tasks
         assert all(record.provenance.container for record in records)
-        assert sorted(r.seed for r in records) == list(range(task.protocol("standard").seeds))
+        seeds = task.protocol("standard").seeds
+        if first.family == "episodic" and first.method in EPISODIC.ranking(first).plain_learners:
+            seeds *= 2  # the development worlds choose the control
+        assert sorted(r.seed for r in records) == list(range(seeds))
 
 
 def test_they_are_packed_and_within_30_megabytes():

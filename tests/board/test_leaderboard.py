@@ -136,9 +136,9 @@ def test_the_episodic_summary_shows_the_real_control_and_only_methods_that_fit(
     whole = build_leaderboard(["episodic"], "standard", workspace).tables[0]
     shown = {row.label: row for row in whole.shown().rows}
     assert [label for label, row in shown.items() if row.remark == "control"] == [
-        "logistic / gru-tuned"
+        "episodes / gru-tuned"
     ]
     assert all(row.score for row in shown.values())
-    gap = shown["em"].score.mean - shown["logistic / gru-tuned"].score.mean
+    gap = shown["em"].score.mean - shown["episodes / gru-tuned"].score.mean
     assert gap == pytest.approx(shown["em"].versus("control").mean)
     assert {"control", "logistic", "ridge"} <= {row["method"] for row in whole.as_data()}

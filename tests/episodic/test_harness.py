@@ -161,8 +161,8 @@ def test_a_seed_is_the_same_alone_and_the_development_worlds_are_the_next_thirty
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("em-no-replay", "made for the compositional world; try em, logistic, no-em"),
-        ("refiner", "method of the vision family, not of episodic; try em, logistic, no-em"),
+        ("em-no-replay", "made for the compositional world; try em, episodes, "),
+        ("refiner", "method of the vision family, not of episodic; try em, episodes, "),
     ],
 )
 def test_a_method_that_does_not_fit_is_refused_with_those_that_do(ask, name, message):
