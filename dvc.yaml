@@ -33,15 +33,15 @@ stages:
 
   # The records persist, so a stage that runs again does only the runs whose ids have changed.
   episodic:
-    foreach:  # the plain learners, which also run the development worlds to choose the control
-      ring: logistic,episodes
-      ring-hard: logistic,episodes
-      ring-wide: episodes
-      compositional: gru-tuned
+    foreach:  # seeds 30 to 59 are the development worlds, which choose among the plain learners
+      ring: &plane {plain: "logistic,episodes", seeds: 60}
+      ring-hard: *plane
+      ring-wide: {plain: episodes, seeds: 60}
+      compositional: {plain: gru-tuned, seeds: 30}
     do:
       cmd:
         - ${run} --task ${key} --method all,schema
-        - ${run} --task ${key} --method ${item} --seeds 60
+        - ${run} --task ${key} --method ${item.plain} --seeds ${item.seeds}
         - ${pack} ${key}
       deps: ["tasks/${key}.yaml", baselines/episodic, submissions/schema/method.py]
       params:

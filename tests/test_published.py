@@ -47,7 +47,7 @@ def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(pu
         assert first.task not in load_family(first.family).demonstration_tasks
         assert all(record.provenance.container for record in records)
         seeds = task.protocol("standard").seeds
-        if first.family == "episodic" and first.method in EPISODIC.ranking(first).plain_learners:
+        if first.task.startswith("ring") and first.method in EPISODIC.ranking(first).plain_learners:
             seeds *= 2  # the development worlds choose the control
         assert sorted(r.seed for r in records) == list(range(seeds))
 
