@@ -43,9 +43,10 @@ def _is_plain(tensor: Tensor) -> bool:
     if not tensor.is_cpu or tensor.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
         return False
     try:
-        return bool(tensor.data_ptr()) and unpack_dual(tensor).tangent is None
+        tensor.data_ptr()
     except RuntimeError:  # it is sparse, or stands for other tensors, as under `vmap`
         return False
+    return unpack_dual(tensor).tangent is None  # type: ignore[no-untyped-call]
 
 
 def _by_onednn(left: Tensor, right: Tensor) -> Tensor:

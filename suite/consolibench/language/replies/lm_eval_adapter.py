@@ -125,14 +125,15 @@ class ConsolidatedLM(TemplateLM):  # type: ignore[misc]  # lm-eval has no types
     def loglikelihood_rolling(
         self, requests: Sequence[Any], disable_tqdm: bool = False
     ) -> list[float]:
-        def whole(text: str) -> float:
+        def parts_of(text: str) -> list[tuple[Any, list[int], list[int]]]:
             windows = get_rolling_token_windows(
                 self.tok_encode(text), self.prefix_token_id, self._backbone.max_positions, 1
             )
-            parts = [(None, before, after) for before, after in map(make_disjoint_window, windows)]
-            return sum(value for value, _ in self._loglikelihood_tokens(parts))
+            return [(None, before, after) for before, after in map(make_disjoint_window, windows)]
 
-        return [whole(*request.args) for request in requests]
+        by_text = [parts_of(*request.args) for request in requests]
+        scored = iter(self._loglikelihood_tokens([part for parts in by_text for part in parts]))
+        return [sum(value for value, _ in islice(scored, len(parts))) for parts in by_text]
 
     def _loglikelihood_tokens(
         self, requests: Sequence[tuple[Any, list[int], list[int]]], **_: Any
