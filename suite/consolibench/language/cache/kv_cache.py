@@ -2,7 +2,7 @@
 
 Texts whose caches have one shape share a `KVCache`, and are computed as dense tensors. A forward
 pass packs the next tokens of many such batches into one row. So they share the large matrix
-products, and nothing is padded. Each text attends only to its own cache.
+products. Each text attends only to its own cache.
 """
 
 from collections import defaultdict
@@ -130,7 +130,7 @@ class KVCache:
             notes["queries"] = appended("queries", query)
         if "attention" in noted:
             notes["attention"] = weights.detach().sum((1, 2))
-            if before:
+            if before and before.attention is not None:
                 notes["attention"][:, :-n] += before.attention
         if "share" in noted:
             share = weights.detach()[..., :-own].sum(3)

@@ -1,4 +1,4 @@
-"""A Llama's forward pass over packed tokens, in a third of the calls that transformers makes.
+"""A Llama's forward pass over packed tokens, in fewer calls than transformers makes.
 
 The steps of a text are short, so each call of torch costs about as much as its arithmetic. This
 gives the numbers of transformers' own pass, up to rounding, which each backbone is checked for.
