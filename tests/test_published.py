@@ -53,7 +53,7 @@ def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(pu
 
 
 def test_they_are_packed_and_within_30_megabytes():
-    files = [path for path in RESULTS.glob("[!_]*/**/*") if path.is_file()]
+    files = [path for path in RESULTS.glob("[!_.]*/**/*") if path.is_file()]
     assert {path.suffix for path in files} == {".jsonl"}
     assert sum(path.stat().st_size for path in files) <= 30e6
 

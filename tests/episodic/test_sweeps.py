@@ -75,6 +75,13 @@ def test_a_setting_of_the_control_takes_over_only_from_defaults_that_it_has_beat
     assert board()["no-em"]["control"] == "logistic"
 
 
+def test_a_plain_learner_is_not_the_control_for_being_the_only_one_validated(bench):
+    bench(f"{RUN} --method logistic,episodes")
+    consolibench.run("episodes", "ring", protocol="check", seeds=TEST_WORLDS + 2, track=False)
+    assert board()["episodes"]["control"] == "logistic"
+    assert "logistic lacks validation" in bench("leaderboard --protocol check").stdout
+
+
 @pytest.mark.parametrize(
     ("protocol", "penalties", "seeds"),
     [("check", [1], {0}), ("check", [1, 2], {0, TEST_WORLDS}), ("development", [1, 2], {0})],

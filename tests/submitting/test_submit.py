@@ -7,6 +7,7 @@ from made_up_submission import ALL, HALF, board, on_other_data
 
 import consolibench
 from consolibench.catalogue.submissions import find_submission
+from consolibench.core.workspace import bundled
 from consolibench.family.registry import load_family
 from consolibench.records.store import TRACES, RunStore
 from consolibench.submitting.submit import remove_former_ablations, write_records
@@ -107,3 +108,12 @@ def test_the_records_of_a_former_ablation_go(mine, made):
     write_records([*(kept := made(ALL)), *made(HALF, method="mine-awake")], mine.records)
     remove_former_ablations(mine)
     assert stored_ids(mine.records) == [record.id for record in kept]
+
+
+@pytest.mark.slow
+def test_records_with_the_settings_that_a_task_gives_the_method_are_on_its_board(bench):
+    shutil.copytree(bundled("submissions") / "schema", "submissions/schema")
+    bench("submit schema --task ring-wide --protocol quick --no-track")
+    shutil.rmtree("runs")
+    (row,) = consolibench.leaderboard("ring-wide", protocol="quick")
+    assert (row["origin"], row["params"]["inference_lr"]) == ("self-reported", 0.01)

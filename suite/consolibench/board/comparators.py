@@ -44,7 +44,11 @@ class Comparators:
             return None
         # A lucky seed must not make a learner the control.
         needed = max((_first_seeds(each) & entry.seeds for each in tuned), key=len)
-        best = ranking.best_on_validation([each for each in learners if needed <= each.seeds])
+        first, *others = (each for each in learners if needed <= each.seeds)
+        # Nor must being the only one that has been validated.
+        best = (
+            ranking.best_on_validation([first, *others]) if ranking.validation_of(first) else first
+        )
         stronger = [
             own
             for own in self._users_controls[entry.table_key]

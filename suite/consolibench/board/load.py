@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from consolibench.catalogue import lookup
-from consolibench.catalogue.ablations import own_ablation
-from consolibench.catalogue.requests import combinations, declarations, task_sweep
+from consolibench.catalogue.ablations import Params, own_ablation
+from consolibench.catalogue.requests import combinations, declarations, default_settings, task_sweep
 from consolibench.catalogue.submissions import Submission, all_submissions
 from consolibench.core.errors import describe_invalid, printable
 from consolibench.core.workspace import Workspace, here_and_bundled
@@ -84,17 +84,20 @@ def submitted_runs(submission: Submission, task: str = "*") -> Iterator[StoredRu
     runs = list(_valid_runs(submission.records, task))
     if not runs:
         return
-    method, stale, expected = submission.method, False, _submitted_entries(submission.method)
-    codes = {code for _, _, code, _, _ in expected}
-    names = {name for _, name, _, _, _ in expected}
+    method, stale = submission.method, False
+    own = [each for each, _ in _with_own_ablation(method, method.defaults)]
     for record, files in runs:
         code = record.provenance.method_code
-        found = record.family, record.method, code, record.params, _all_declarations(record)
-        # Without a code hash it is on an outdated table, where it moves no present rank.
-        is_expected = found in expected if code else record.method in names
-        if code and code not in codes:
+        if code and code not in {each.code.source.code_hash for each in own}:
             stale = True
-        elif is_expected and _is_well_filed(record, files) and _keeps_task_settings(record):
+        elif (
+            _is_well_filed(record, files)
+            and _keeps_task_settings(record)
+            # Without a code hash it is on an outdated table, where it moves no present rank.
+            and (
+                _is_as_submitted(record, method) if code else record.method in {m.name for m in own}
+            )
+        ):
             yield StoredRun(record, files, Origin.SELF_REPORTED)
         else:
             path = printable(str(files.path))
@@ -114,19 +117,28 @@ def _all_declarations(record: Record) -> dict[str, object]:
     return declared.model_dump(mode="json") | {"ablation": None}
 
 
-def _submitted_entries(method: MethodSpec) -> list[tuple[str, str, str, object, object]]:
-    """Describe what `bench submit` runs: the method's defaults, and its own ablation."""
-    runs = [(method, method.defaults), *filter(None, [own_ablation(method, method.defaults)])]
-    return [
-        (
-            m.family,
-            m.name,
-            m.code.source.code_hash,
-            params,
-            declarations(m, params) | {"ablation": None},
+def _is_as_submitted(record: Record, method: MethodSpec) -> bool:
+    """Return whether the record is of what `bench submit` runs, or of its own ablation.
+
+    That is the method's defaults, or the settings that the record's task gives it in their place.
+    """
+    settings: list[Params] = [{}]
+    if record.task in lookup.task_files():
+        task = lookup.bundled_task(record.task)
+        settings += combinations(
+            default_settings(task, record.protocol, method, record.task_params)
         )
-        for m, params in runs
-    ]
+    return any(
+        (record.family, record.method, record.params) == (each.family, each.name, params)
+        and record.provenance.method_code == each.code.source.code_hash
+        and _all_declarations(record) == declarations(each, params) | {"ablation": None}
+        for setting in settings
+        for each, params in _with_own_ablation(method, method.defaults | setting)
+    )
+
+
+def _with_own_ablation(method: MethodSpec, params: Params) -> list[tuple[MethodSpec, Params]]:
+    return [(method, params), *filter(None, [own_ablation(method, params)])]
 
 
 def _published_runs(task: str) -> Iterator[StoredRun]:

@@ -98,12 +98,14 @@ def missing_baselines(results: TaskResults) -> Iterator[MissingRuns]:
 def missing_validation(entries: Sequence[Entry]) -> list[MissingRuns]:
     """Return the validation seeds that an entry needs before it can compete with its rivals.
 
-    Those are its method's other settings or, if a user has a plain learner, the other learners.
+    Those are its method's other settings. Plain learners are rivals of each other, once a user has
+    one or any has been validated.
     """
     rivals = [e for tables in rival_settings(entries) for t in tables if len(t) > 1 for e in t]
-    if users_controls := list(filter(is_users_control, entries)):
-        rivals += [e for e in entries if e.first.method in ranking_of(e).plain_learners]
-        rivals += users_controls
+    learners = [e for e in entries if e.first.method in ranking_of(e).plain_learners]
+    users_controls = list(filter(is_users_control, entries))
+    if users_controls or any(ranking_of(e).validation_of(e) for e in learners):
+        rivals += learners + users_controls
     missing: list[MissingRuns] = []
     for entry in rivals:
         ranking = ranking_of(entry)
