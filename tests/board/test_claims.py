@@ -58,7 +58,7 @@ def test_a_real_effect_below_delta_makes_its_claim_negligible(invent, bench):
 
 def test_with_no_records_every_claim_is_listed_with_its_protocol_and_commands(bench):
     claims = json.loads(bench("claims --json").stdout)
-    assert [sum(c["id"].startswith(name) for c in claims) for name in FAMILIES] == [8, 2, 6, 10]
+    assert [sum(c["id"].startswith(name) for c in claims) for name in FAMILIES] == [8, 2, 7, 10]
     assert {(claim["verdict"], claim["protocol"]) for claim in claims} == {("not run", "standard")}
     shown = bench("claims --family language").stdout
     assert "not refuted at full scale" in " ".join(shown.split())

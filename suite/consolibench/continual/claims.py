@@ -69,4 +69,14 @@ PAPER_FIGURES = (
         differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
         headline=True,
     ),
+    PaperFigure(
+        "continual-refinement",
+        FORGETTING,
+        "Section 5.1: accuracy after each night, with traces refined before they are stored",
+        TASKS,
+        [("refined-replay", {}), ("er", {})],
+        plots=["nights"],
+        claims=[2],
+        differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
+    ),
 )

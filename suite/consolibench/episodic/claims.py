@@ -153,4 +153,14 @@ PAPER_FIGURES = (
         claims=[3, 4, 5, 6],
         differences=[_OUR_CHOICES, "The control, logistic, is ours.", _ADDITIONS],
     ),
+    PaperFigure(
+        "episodic-wide",
+        EPISODIC,
+        "Beyond Figure 4: the ring among 32 dimensions",
+        ["ring-wide"],
+        [(name, {}) for name in ("prior", "episodes", "episodes-blend", "em", "no-em", "logistic")],
+        plots=["accuracy"],
+        claims=[7],
+        differences=["The task, the claim and all learners but em and no-em are ours."],
+    ),
 )
