@@ -115,7 +115,8 @@ def test_a_command_that_trains_nothing_imports_neither_torch_nor_mlflow(
 @pytest.mark.slow
 def test_doctor_says_what_to_fix(bench):
     Path("file").touch()
-    assert "set BENCH_CACHE" in bench("doctor", code=1, BENCH_CACHE="file").stdout
+    shown = bench("doctor", code=1, BENCH_CACHE="file").stdout
+    assert "set BENCH_CACHE" in " ".join(shown.split())  # a long path makes the line wrap
 
 
 @pytest.mark.parametrize(("name", "magic"), [("two.png", b"\x89PNG"), ("in/two.pdf", b"%PDF")])

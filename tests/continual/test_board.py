@@ -131,7 +131,8 @@ def test_a_new_method_is_submitted_verified_and_on_the_site(bench, engine, write
     bench("submit sleepy --task few.yaml")
     bench("verify sleepy --task few.yaml")
     rows = json.loads(bench("leaderboard --task few.yaml --format json").stdout)
-    assert [(row["origin"], row["cannot_fit"]) for row in rows] == [("reproduced", [64])]
+    assert [row["label"] for row in rows] == ["sleepy", "sleepy rate=0.0"]
+    assert [(row["origin"], row["cannot_fit"]) for row in rows] == [("reproduced", [64])] * 2
     bench("leaderboard --task few.yaml --format html")
     assert "sleepy cannot fit budget 64 B." in Path("site/continual.html").read_text()
 

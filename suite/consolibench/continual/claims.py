@@ -72,7 +72,7 @@ PAPER_FIGURES = (
     PaperFigure(
         "continual-refinement",
         FORGETTING,
-        "Section 5.1: accuracy after each night, with traces refined before they are stored",
+        "Section 5.1, on refined traces: accuracy after each night",
         TASKS,
         [("refined-replay", {}), ("er", {})],
         plots=["nights"],

@@ -173,7 +173,7 @@ PAPER_FIGURES = (
     PaperFigure(
         "language-documents",
         FORGETTING,
-        "Section 5.3: the score after sleep on a document, against bytes and against time",
+        "Section 5.3, on documents: the score after sleep, against bytes and against time",
         ["facts", "xquad"],
         [(name, {}) for name in (*_REWRITERS, *DROP_AND_ROUND, "full", "no-context")],
         plots=["budgets", "sleep"],

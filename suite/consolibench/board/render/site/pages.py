@@ -135,6 +135,8 @@ def _column_classes(cells: TableCells) -> dict[str, str]:
     classes = {column.key: "number" if column.numeric else "" for column in cells.columns}
     for column in cells.details:
         classes[column.key] += " detail"
+    for column in cells.parts:
+        classes[column.key] += " part"
     for column in [*cells.main, *cells.parts]:
         if column.key not in (RANK, METHOD, SCORE, *VERSUS.values()):
             classes[column.key] += " minor"
