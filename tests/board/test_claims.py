@@ -45,7 +45,8 @@ def test_a_claim_can_hold_and_yet_fail_against_its_control(invent, workspace):
     invent("online-tuned", *seeds(700, 701, 699), params={"labels": "all"})
     assert first().controlled.tally == "3 not run"
     assert first().controlled.verdict == "does not hold"
-    assert {runs.task for runs in first().missing_runs} == set(TASKS) - {"mnist"}
+    missing = [runs.task for runs in first().missing_runs]
+    assert missing == ["cifar10", "fashion-mnist", "emnist-letters"]
 
 
 def test_a_real_effect_below_delta_makes_its_claim_negligible(invent, bench):

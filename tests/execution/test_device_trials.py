@@ -10,7 +10,6 @@ import stand_in
 from device_trials import TRIALS, Trial, baselines_by_trial, compare
 
 from consolibench.catalogue import lookup
-from consolibench.execution import schedule
 from consolibench.family.registry import FAMILIES
 
 PLANTED = """
@@ -32,10 +31,8 @@ class Planted(NCM):
 
 @pytest.fixture(scope="module")
 def device():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(schedule, "LocalPool", stand_in.PoolWithTheStandIn)
-        yield stand_in.NAME
-    stand_in.PoolWithTheStandIn.shut_down()
+    with stand_in.standing_in() as name:
+        yield name
 
 
 def test_every_baseline_is_in_a_trial(tiny_backbone):

@@ -5,7 +5,6 @@ import stand_in
 
 from consolibench.core.devices import find_gpu
 from consolibench.core.errors import UsageError
-from consolibench.execution import schedule
 
 
 def pytest_addoption(parser):
@@ -28,7 +27,5 @@ def device(request):
     if not request.config.getoption("--stand-in"):
         yield "cuda"
         return
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(schedule, "LocalPool", stand_in.PoolWithTheStandIn)
-        yield stand_in.NAME
-    stand_in.PoolWithTheStandIn.shut_down()
+    with stand_in.standing_in() as name:
+        yield name

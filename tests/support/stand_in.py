@@ -5,9 +5,10 @@ random numbers than on the CPU, as they would on a GPU. For the errors that a GP
 `simulated_device`.
 """
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from operator import attrgetter
+from unittest.mock import patch
 
 from warm_pool import WarmPool
 
@@ -21,6 +22,14 @@ _IN_FLOAT32 = (
 )
 
 _device = "cpu"  # of the work item that this worker has last received
+
+
+@contextmanager
+def standing_in():
+    """Send all work to workers that know the stand-in, and yield its name as a device."""
+    with patch("consolibench.execution.schedule.LocalPool", PoolWithTheStandIn):
+        yield NAME
+    PoolWithTheStandIn.shut_down()
 
 
 class PoolWithTheStandIn(WarmPool):

@@ -86,18 +86,19 @@ def submitted_runs(submission: Submission, task: str = "*") -> Iterator[StoredRu
         return
     method, stale = submission.method, False
     own = [each for each, _ in _with_own_ablation(method, method.defaults)]
+    codes, names = {each.code.source.code_hash for each in own}, {each.name for each in own}
+
+    def is_expected(record: Record) -> bool:
+        if record.provenance.method_code:
+            return _is_as_submitted(record, method)
+        # Without a code hash it is on an outdated table, where it moves no present rank.
+        return record.method in names
+
     for record, files in runs:
         code = record.provenance.method_code
-        if code and code not in {each.code.source.code_hash for each in own}:
+        if code and code not in codes:
             stale = True
-        elif (
-            _is_well_filed(record, files)
-            and _keeps_task_settings(record)
-            # Without a code hash it is on an outdated table, where it moves no present rank.
-            and (
-                _is_as_submitted(record, method) if code else record.method in {m.name for m in own}
-            )
-        ):
+        elif _is_well_filed(record, files) and _keeps_task_settings(record) and is_expected(record):
             yield StoredRun(record, files, Origin.SELF_REPORTED)
         else:
             path = printable(str(files.path))
