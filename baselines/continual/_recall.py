@@ -30,18 +30,18 @@ class TrainsAtRecall(ContinualMethod):
     cells: PositiveInt | None = None  # keeps an image's gradient features on this grid, not pixels
     classifier: Literal["perceptron", "convnet", "kernel"] = "perceptron"  # that recall fits
 
-    steps: PositiveInt = 100  # of a network, for each class seen
-    batch: Annotated[int, Field(ge=2)] = 128
-    lr: PositiveFloat = 4e-3
+    steps: PositiveInt = 100  # a network's training steps, for each class seen
+    batch: Annotated[int, Field(ge=2)] = 128  # examples in a training step
+    lr: PositiveFloat = 4e-3  # the learning rate
     smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1  # of the labels
     warp: NonNegativeFloat = 0.08  # how far images are moved in training
     hidden: PositiveInt = 256  # the perceptron's units in a layer
-    layers: PositiveInt = 2  # the perceptron's hidden ones
+    layers: PositiveInt = 2  # the perceptron's hidden layers
     noise: NonNegativeFloat = 0.3  # on traces in the perceptron's training
     channels: PositiveInt = 16  # of the convnet's first layer
     mirror: bool = False  # whether the convnet also trains on mirror images
     whitening: Annotated[float, Field(ge=0, le=1)] = 0.5  # of the kernel's inputs
-    sharpness: PositiveFloat = 3.0  # of the kernel
+    sharpness: PositiveFloat = 3.0  # how fast the kernel falls with distance
     ridge: PositiveFloat = 0.5  # the penalty of the kernel's regression
 
     @abstractmethod

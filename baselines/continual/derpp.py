@@ -23,10 +23,10 @@ class DERpp(Finetune):
     keeps = "mix"
     ablation = {"alpha": 0, "beta": 0}
 
-    alpha: NonNegativeFloat = 0.1
-    beta: NonNegativeFloat = 4.0
+    alpha: NonNegativeFloat = 0.1  # α, the weight of matching the stored logits
+    beta: NonNegativeFloat = 4.0  # β, the weight of the loss on stored labels
     replayed: PositiveInt = 64  # examples in each of the two draws
-    logit_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 4
+    logit_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 4  # bits for each stored logit
     examples: PositiveInt | None = None  # the most to keep, even if more would fit
 
     share: Annotated[float, Field(gt=0, le=1)] = 0.4  # of the budget, for the weights
@@ -34,7 +34,7 @@ class DERpp(Finetune):
     lr: PositiveFloat = 1e-2
     outputs: Literal["today", "seen", "all"] = "seen"  # the classes that compete in the loss
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of an example; none is gdumb's rule
-    resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
+    resolution: PositiveInt | None = None  # an image's side or a trace's axes; none as in gdumb
     warp: NonNegativeFloat = 0.0  # how far images are moved in training
     noise: NonNegativeFloat = 0.2  # on traces in training
 

@@ -31,7 +31,7 @@ class ER(Finetune):
     lr: PositiveFloat = 1e-2
     outputs: Literal["today", "seen", "all"] = "seen"  # the classes that compete in the loss
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of an example; none is gdumb's rule
-    resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
+    resolution: PositiveInt | None = None  # an image's side or a trace's axes; none as in gdumb
     warp: NonNegativeFloat = 0.0  # how far images are moved in training
     noise: NonNegativeFloat = 0.2  # on traces in training
 

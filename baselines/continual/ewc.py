@@ -24,8 +24,8 @@ class EWC(Finetune):
     ablation = {"strength": 0}
 
     lr: PositiveFloat = 3e-3
-    strength: NonNegativeFloat = 10.0  # λ
-    samples: PositiveInt = 200  # that F is estimated from
+    strength: NonNegativeFloat = 10.0  # λ, how firmly the weights are held to the earlier ones
+    samples: PositiveInt = 200  # examples that F is estimated from
 
     spare_bits_per_weight = 4  # for log F
 

@@ -23,11 +23,11 @@ class Finetune(ContinualMethod):
 
     share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the budget, for the weights
     hidden: PositiveInt = 256  # the most units in a layer; fewer if the budget is small
-    layers: PositiveInt = 1
-    weight_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 8
-    steps: PositiveInt = 200  # each day
-    batch: PositiveInt = 64
-    lr: PositiveFloat = 1e-3
+    layers: PositiveInt = 1  # how many hidden layers
+    weight_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 8  # bits for each stored weight
+    steps: PositiveInt = 200  # training steps each day
+    batch: PositiveInt = 64  # examples in a training step
+    lr: PositiveFloat = 1e-3  # the learning rate
     rule: Literal["annealed", "adam", "sgd"] = "annealed"  # annealed is Adam with a falling rate
     outputs: Literal["today", "seen", "all"] = "today"  # the classes that compete in the loss
 

@@ -21,7 +21,7 @@ class GDumb(TrainsAtRecall):
     keeps = "examples"
 
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of a number; none chooses by budget
-    resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
+    resolution: PositiveInt | None = None  # an image's side or a trace's axes; none: by budget
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         return self.store(memory).fill(self.read(day.inputs), day.labels)

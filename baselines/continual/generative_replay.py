@@ -54,14 +54,14 @@ class GenerativeReplay(Finetune):
     keeps = "weights"
     ablation = {"replay": 0}
 
-    share: Annotated[float, Field(gt=0, le=1)] = 0.3  # the rest holds the decoder
+    share: Annotated[float, Field(gt=0, le=1)] = 0.3  # of the budget, for the classifier
     lr: PositiveFloat = 3e-3
     outputs: Literal["today", "seen", "all"] = "seen"
     replay: NonNegativeFloat = 1.0  # the weight of an earlier day, against today's
     side: PositiveInt = 14  # of the images that both networks work on
-    latent: PositiveInt = 16
-    vae_steps: PositiveInt = 300
-    vae_lr: PositiveFloat = 1e-2
+    latent: PositiveInt = 16  # the size of the VAE's code
+    vae_steps: PositiveInt = 300  # the VAE's training steps each day
+    vae_lr: PositiveFloat = 1e-2  # the VAE's learning rate
     sigma: PositiveFloat = 1.0  # of the decoder's Gaussian, in deviations of the inputs
     noise: NonNegativeFloat = 1.0  # on traces that the classifier trains on, in their deviations
 

@@ -49,8 +49,8 @@ class Gist(TrainsAtRecall):
     components: PositiveInt = 256  # the most for a class; fewer if the budget is small
     rank: NonNegativeInt = 64  # the highest; lower if the budget is small
     balance: PositiveFloat = 1.0  # with room for v axes in a class, the rank is this times √v
-    mean_bits: Literal[2, 3, 4, 5, 6, 7, 8] = 4
-    axis_bits: Literal[1, 2, 3, 4, 5, 6, 7, 8] = 2
+    mean_bits: Literal[2, 3, 4, 5, 6, 7, 8] = 4  # bits for each number of a mean
+    axis_bits: Literal[1, 2, 3, 4, 5, 6, 7, 8] = 2  # bits for each number of an axis
     side: PositiveInt | None = None  # the most pixels along an image's side; none is gdumb's rule
     spread: NonNegativeFloat = 1.3  # multiplies s in a dream
     residual: NonNegativeFloat = 1.0  # multiplies σ for traces; images did better with none

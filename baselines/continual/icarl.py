@@ -28,11 +28,11 @@ class ICaRL(Finetune):
 
     share: Annotated[float, Field(gt=0, le=1)] = 0.4  # of the budget, for the weights
     weight_bits: Literal[2, 3, 4, 5, 6, 7, 8, 32] = 6
-    steps: PositiveInt = 400  # each day
+    steps: PositiveInt = 400  # training steps each day
     lr: PositiveFloat = 1e-2
     outputs: Literal["seen", "all"] = "seen"  # in the loss; the paper's code trains all
     bits: Literal[1, 2, 3, 4, 5, 6, 7, 8, 32] | None = None  # of an example; none is gdumb's rule
-    resolution: PositiveInt | None = None  # an image's side or a trace's axes; likewise
+    resolution: PositiveInt | None = None  # an image's side or a trace's axes; none as in gdumb
     warp: NonNegativeFloat = 0.0  # how far images are moved in training
     noise: NonNegativeFloat = 0.2  # on traces in training
 

@@ -15,7 +15,7 @@ class Joint(TrainsAtRecall):
     role = "reference"
     keeps = "examples"
 
-    steps: PositiveInt = 200  # of a network, for each class seen
+    steps: PositiveInt = 200  # a network's training steps, for each class seen
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         x = self.read(day.inputs)

@@ -19,8 +19,8 @@ class LwF(Finetune):
     keeps = "weights"
     ablation = {"distillation": 0}
 
-    distillation: NonNegativeFloat = 1.0  # λ
-    temperature: PositiveFloat = 2.0  # T
+    distillation: NonNegativeFloat = 1.0  # λ, the weight of matching yesterday's outputs
+    temperature: PositiveFloat = 2.0  # T, which softens the outputs that are matched
 
     def consolidate(self, memory: dict[str, Tensor], day: Day) -> dict[str, Tensor]:
         self.yesterday = self.network(memory).requires_grad_(False)

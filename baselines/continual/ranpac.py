@@ -32,7 +32,7 @@ class RanPAC(ContinualMethod):
 
     keeps = "summaries"
 
-    width: PositiveInt = 2000  # M; less if the budget is small
+    width: PositiveInt = 2000  # M, how many random features; fewer if the budget is small
     bits: PositiveFloat = 4.0  # M leaves about this for each number that is kept
     cells: PositiveInt = 4  # along a side, of the gradient features that it reads in an image
 

@@ -40,10 +40,10 @@ class RefinedReplay(ER):
     keeps = "mix"
     ablation = {"refinements": 0}
 
-    refinements: NonNegativeInt = 1  # T
-    refiner_hidden: PositiveInt = 128
-    refiner_steps: PositiveInt = 50
-    refiner_lr: PositiveFloat = 1e-3
+    refinements: NonNegativeInt = 1  # T, how many times an example is refined
+    refiner_hidden: PositiveInt = 128  # the refiner's hidden units
+    refiner_steps: PositiveInt = 50  # the refiner's training steps each night
+    refiner_lr: PositiveFloat = 1e-3  # the refiner's learning rate
     contraction: NonNegativeFloat = 10.0  # λ, the penalty on a change, in units of the variance
 
     def to_store(self, day: Day) -> Tensor:

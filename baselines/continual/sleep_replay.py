@@ -27,7 +27,7 @@ class SleepReplay(Finetune):
     keeps = "weights"
     ablation = {"sleep": 0}
 
-    steps: PositiveInt = 100  # each day
+    steps: PositiveInt = 100  # training steps each day
     sleep: NonNegativeInt = 200  # time steps of the first night
     rate: Annotated[float, Field(gt=0, le=1)] = 0.5  # of the most active input
     patch: Annotated[float, Field(gt=0, le=1)] = 0.4  # its share of an image's side

@@ -32,7 +32,7 @@ class Em(EpisodicMethod):
 
     units: PositiveInt | None = None  # none means 32 for sequences, and otherwise 8
     lr: PositiveFloat | None = None  # of the weights; none means 2e-4 for sequences, otherwise 1e-3
-    inference_lr: PositiveFloat = 1e-3
+    inference_lr: PositiveFloat = 1e-3  # the learning rate when a task code is inferred
     tolerance: NonNegativeFloat = 0.01  # inference stops once ten losses in a row span no more
 
     def setup(self, setting: Setting) -> None:

@@ -16,8 +16,8 @@ class Gru(EpisodicMethod):
 
     world = "compositional"
 
-    units: PositiveInt = 32
-    lr: PositiveFloat = 2e-4
+    units: PositiveInt = 32  # the network's hidden units
+    lr: PositiveFloat = 2e-4  # the learning rate
 
     def setup(self, setting: Setting) -> None:
         self.setting = setting

@@ -14,7 +14,7 @@ class Logistic(EpisodicMethod):
     world = "ring"
     role = "control"
 
-    penalty: PositiveFloat = 0.1  # on ½‖w‖²
+    penalty: PositiveFloat = 0.1  # the weight of ½‖w‖² in the loss
 
     def setup(self, setting: Setting) -> None:
         self.w = torch.zeros(len(setting.seeds), setting.inputs, 1)

@@ -18,7 +18,7 @@ class Ridge(EpisodicMethod):
     world = "compositional"
     role = "reference"
 
-    penalty: PositiveFloat = 1e-3
+    penalty: PositiveFloat = 1e-3  # on the squared size of the weights
 
     def setup(self, setting: Setting) -> None:
         seeds, self.bits = len(setting.seeds), setting.inputs // CUE_SHARE

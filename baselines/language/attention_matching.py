@@ -25,7 +25,7 @@ class AttentionMatching(KVzip):
 
     ablation = {"fitted": False}
 
-    fitted: bool = True
+    fitted: bool = True  # whether the bias and the values are fitted
     ridge: PositiveFloat = 1e-3  # the penalty on a change, for each query that there is to a slot
 
     def compress(self, cache: DocumentCache, slots: int) -> Slots:

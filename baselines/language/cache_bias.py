@@ -13,7 +13,7 @@ class CacheBias(LanguageMethod):
 
     ablation = "online"
 
-    lr: PositiveFloat = 3e-3
+    lr: PositiveFloat = 3e-3  # the learning rate
 
     def setup(self, cache: Layout) -> None:
         self.bias = nn.Parameter(torch.zeros(cache.layers, cache.heads, 1, cache.size))

@@ -22,10 +22,10 @@ class Cartridge(AttentionMatching):
 
     ablation = {"steps": 0}  # type: ignore[dict-item]
 
-    steps: NonNegativeInt = 10
+    steps: NonNegativeInt = 10  # training steps for each document
     written: NonNegativeInt = 2  # texts of the model's own in a step
     quoted: PositiveInt = 3  # quotations in a step
-    length: PositiveInt = 24  # tokens of each
+    length: PositiveInt = 24  # tokens in each text or quotation
     lr: PositiveFloat = 0.02  # of Adam, in standard deviations of a head's keys or values
 
     def compress(self, cache: DocumentCache, slots: int) -> Slots:

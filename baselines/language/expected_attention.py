@@ -22,10 +22,10 @@ class ExpectedAttention(LanguageMethod):
     role = "control"
     needs = "document"
 
-    bits: Annotated[int, Field(ge=1, le=16)] = 4  # 1 to 8, or 16
+    bits: Annotated[int, Field(ge=1, le=16)] = 4  # for each stored number: 1 to 8, or 16
     spread: Literal["even", "layer", "all"] = "even"  # the heads among which scores are compared
     sinks: NonNegativeInt = 1  # first tokens, which always stay
-    future: PositiveInt = 512  # positions
+    future: PositiveInt = 512  # how many later positions the queries are expected at
 
     def compress(self, cache: DocumentCache, slots: int) -> Slots:
         return cache.most(self.scores(cache), self.bits, self.spread)

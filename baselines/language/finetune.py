@@ -15,7 +15,7 @@ class Finetune(LanguageMethod):
 
     role = "control"
 
-    lr: PositiveFloat = 5e-5
+    lr: PositiveFloat = 5e-5  # the learning rate
 
     def fit(self, lesson: Lesson) -> dict[str, Tensor]:
         weights = dict(lesson.backbone.model.named_parameters())

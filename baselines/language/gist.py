@@ -26,8 +26,8 @@ class Gist(LanguageMethod):
     width: PositiveInt = 128  # of each layer's MLP
     sinks: NonNegativeInt = 1  # first tokens, left as they are: idle heads attend to them
     start: Literal["last", "mean"] = "last"  # what a slot is, untrained, of its part of the step
-    trained: bool = True
-    lr: PositiveFloat = 3e-3
+    trained: bool = True  # otherwise it keeps its first weights
+    lr: PositiveFloat = 3e-3  # the learning rate
 
     def setup(self, cache: Layout) -> None:
         layers, mixes, pair = cache.layers, 2 * cache.heads, 2 * cache.heads * cache.size

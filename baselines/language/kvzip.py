@@ -22,7 +22,7 @@ class KVzip(LanguageMethod):
     role = "control"
     needs = "repeat"
 
-    bits: Annotated[int, Field(ge=1, le=16)] = 4  # 1 to 8, or 16
+    bits: Annotated[int, Field(ge=1, le=16)] = 4  # for each stored number: 1 to 8, or 16
     spread: Literal["even", "layer", "all"] = "all"  # the heads among which scores are compared
     sinks: NonNegativeInt = 1  # first tokens, which always stay
     pooling: Literal["max", "rms"] = "max"  # of a slot's attention, over the queries

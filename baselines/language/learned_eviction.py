@@ -21,8 +21,8 @@ class LearnedEviction(LanguageMethod):
 
     role = "control"
 
-    width: PositiveInt = 32
-    lr: PositiveFloat = 0.03
+    width: PositiveInt = 32  # the hidden units of each head's MLP
+    lr: PositiveFloat = 0.03  # the learning rate
 
     def setup(self, cache: Layout) -> None:
         heads = (cache.layers, cache.heads)

@@ -16,8 +16,8 @@ class Lora(LanguageMethod):
 
     role = "control"
 
-    rank: PositiveInt = 8
-    lr: PositiveFloat = 3e-3
+    rank: PositiveInt = 8  # of the change to each weight matrix
+    lr: PositiveFloat = 3e-3  # the learning rate
 
     def fit(self, lesson: Lesson) -> dict[str, Tensor]:
         config = LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules="all-linear")

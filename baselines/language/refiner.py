@@ -31,13 +31,13 @@ class Refiner(LanguageMethod):
 
     ablation = "online"
 
-    width: PositiveInt = 64
-    mlp: PositiveInt = 256
-    heads: PositiveInt = 4
+    width: PositiveInt = 64  # the size of a position's vector within a block
+    mlp: PositiveInt = 256  # the hidden units of a block's MLP
+    heads: PositiveInt = 4  # a block's attention heads
     k: NonNegativeInt = 32  # how many earlier positions are rewritten
-    positions: Literal["attended", "random"] = "attended"
+    positions: Literal["attended", "random"] = "attended"  # how those k are chosen
     trained: bool = True  # otherwise its output starts at random and stays so: the null for drift
-    lr: PositiveFloat = 3e-3
+    lr: PositiveFloat = 3e-3  # the learning rate
 
     def setup(self, cache: Layout) -> None:
         if self.width % self.heads:

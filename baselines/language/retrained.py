@@ -16,7 +16,7 @@ class Retrained(LanguageMethod):
     role = "reference"
 
     sinks: NonNegativeInt = 1  # first tokens, which stay too: idle heads attend to them
-    lr: PositiveFloat = 5e-5
+    lr: PositiveFloat = 5e-5  # the learning rate
 
     def fit(self, lesson: Lesson) -> dict[str, Tensor]:
         weights = dict(lesson.backbone.model.named_parameters())

@@ -18,8 +18,8 @@ class Finetune(VisionMethod):
     labels = "all"
     role = "control"
 
-    epochs: PositiveInt = 20  # as many as the refiner gets
-    lr: PositiveFloat = 5e-4
+    epochs: PositiveInt = 20  # passes over part B, as many as the refiner gets
+    lr: PositiveFloat = 5e-4  # the learning rate
 
     def fit(self, memory: Memory) -> None:
         self.readout = copy.deepcopy(memory.readout).requires_grad_(True)

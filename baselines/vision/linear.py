@@ -20,6 +20,7 @@ class Linear(VisionMethod):
     role = "control"
 
     labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
+    # the values of λ that it tries
     penalties: tuple[PositiveFloat, ...] = (10, 3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5)
 
     def fit(self, memory: Memory) -> None:

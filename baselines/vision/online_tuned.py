@@ -18,11 +18,11 @@ class OnlineTuned(VisionMethod):
     role = "control"
 
     labels: Literal["A", "all"] = "A"  # train on part A of the data, or on all of it
-    hidden: PositiveInt = 256
+    hidden: PositiveInt = 256  # the classifier's hidden units
     decays: tuple[NonNegativeFloat, ...] = (0.1, 0.3, 1.0)  # the weight decays that it tries
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    epochs: PositiveInt = 20
-    lr: PositiveFloat = 1e-2  # at the peak of the cycle
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0  # the chance that a unit is dropped
+    epochs: PositiveInt = 20  # passes over the training data
+    lr: PositiveFloat = 1e-2  # the learning rate at the peak of the cycle
 
     def fit(self, memory: Memory) -> None:
         traces = memory.labelled.traces

@@ -40,9 +40,9 @@ class Refiner(VisionMethod):
     hidden: PositiveInt = 256  # the width of f
     noise: NonNegativeFloat = 0.05  # the SD of the noise on z₀ in training
     contraction: NonNegativeFloat = 0.0  # λ, the penalty on the size of a step
-    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.05  # label smoothing
-    epochs: PositiveInt = 20
-    lr: PositiveFloat = 5e-4
+    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.05  # of the labels in training
+    epochs: PositiveInt = 20  # passes over the training data
+    lr: PositiveFloat = 5e-4  # the learning rate
 
     def fit(self, memory: Memory) -> None:
         self.readout = memory.readout

@@ -20,7 +20,7 @@ class VibEncoder(Vib):
     needs = "pixels"
     ablation = None  # `online` does not train the encoder
 
-    epochs: PositiveInt = 3
+    epochs: PositiveInt = 3  # passes over the training data
 
     def fit(self, memory: Memory) -> None:
         *convolutions, bottleneck = copy.deepcopy(memory.encoder).requires_grad_(True)

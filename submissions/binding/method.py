@@ -17,7 +17,7 @@ class Binding(LanguageMethod):
 
     ablation = "online"
 
-    lr: PositiveFloat = 0.02
+    lr: PositiveFloat = 0.02  # the learning rate
 
     def setup(self, cache: Layout) -> None:
         self.bind = nn.Parameter(torch.zeros(cache.layers, cache.heads, 1, cache.size))

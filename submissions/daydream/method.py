@@ -38,13 +38,13 @@ class Daydream(VisionMethod):
     needs = "autoencoder"
     ablation = "awake.py"
 
-    dreams: PositiveInt = 1500
+    dreams: PositiveInt = 1500  # how many examples the changes of view are fitted on
     strength: NonNegativeFloat = 0.9  # the SD of each move in replay
     reach: NonNegativeFloat = 1.2  # the size of each move in recall
-    hidden: PositiveInt = 384
-    epochs: PositiveInt = 30
-    lr: PositiveFloat = 1e-2
-    decay: NonNegativeFloat = 0.25
+    hidden: PositiveInt = 384  # the classifier's units in a hidden layer
+    epochs: PositiveInt = 30  # passes over the training data
+    lr: PositiveFloat = 1e-2  # the learning rate
+    decay: NonNegativeFloat = 0.25  # the weight decay
 
     def fit(self, memory: Memory) -> None:
         traces = memory.labelled.traces

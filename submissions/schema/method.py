@@ -19,7 +19,7 @@ class Schema(Em):
 
     ablation = "em"
 
-    ridge: PositiveFloat = 0.01
+    ridge: PositiveFloat = 0.01  # the penalty on the size of the map
     retention: Annotated[float, Field(gt=0, le=1)] = 0.9  # of older tasks, as each new one comes
 
     def setup(self, setting: Setting) -> None:

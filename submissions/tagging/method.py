@@ -26,9 +26,9 @@ class Tagging(KVzip):
 
     ablation = {"tilt": 0}
 
-    bits: PositiveInt = 3
+    bits: PositiveInt = 3  # for each stored number
     pooling: Literal["max", "rms"] = "rms"
-    studied: PositiveInt = 4  # training documents
+    studied: PositiveInt = 4  # how many training documents the tags are learned from
     tilt: NonNegativeFloat = 0.5  # the power of a head's tag in the scores of its slots
 
     def fit(self, lesson) -> None:

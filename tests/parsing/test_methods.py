@@ -32,6 +32,35 @@ def test_reading_runs_nothing(write_method):
     assert not Path("ran").exists()
 
 
+def test_a_fields_help_is_beside_it_or_above_it_or_that_of_the_base_class(write):
+    path = write(
+        "mine.py",
+        """\
+        from dataclasses import dataclass
+        from consolibench.baselines.vision.dropout import Dropout
+
+        @dataclass
+        class Mine(Dropout):
+            # Two of its own
+            beside: int = 1  # how many
+            bare: int = 1
+            # how far
+            above: int = 1
+            p: float = 0.1
+        """,
+    )
+    helps = {name: parameter.help for name, parameter in read(path).parameters.items()}
+    assert [helps[name] for name in ("beside", "bare", "above")] == ["how many", "", "how far"]
+    assert helps["p"] == lookup.bundled_method("dropout", "vision").parameters["p"].help
+
+
+def test_every_published_setting_says_what_it_means_in_words():
+    methods = [lookup.bundled_method(*each) for each in BASELINES]
+    methods += map(read, lookup.submission_folders().values())
+    helps = {(m.name, name): p.help for m in methods for name, p in m.parameters.items()}
+    assert {setting: text for setting, text in helps.items() if len(text.split()) < 3} == {}
+
+
 def test_fields_and_declarations_are_inherited_from_a_baseline(write):
     path = write(
         "My Idea.py",

@@ -122,7 +122,7 @@ def _read_attributes(method: _Class) -> tuple[dict[str, Parameter], dict[str, An
                 case ast.AnnAssign(target=ast.Name(id=name)) if _is_parameter(statement):
                     if not any("dataclass" in ast.unparse(d) for d in node.decorator_list):
                         raise UsageError(f"{node.name} in {file.path} has fields; add @dataclass.")
-                    parameters[name] = _parameter(name, statement, file)
+                    parameters[name] = _parameter(name, statement, file, parameters.get(name))
                     constants.pop(name, None)
                 case (
                     ast.Assign(targets=[ast.Name(id=name)], value=value)
@@ -145,8 +145,10 @@ def _is_parameter(node: ast.AnnAssign) -> bool:
     return not is_state and "ClassVar" not in ast.unparse(node.annotation)
 
 
-def _parameter(name: str, node: ast.AnnAssign, file: SourceFile) -> Parameter:
-    """Read a dataclass field. The comment at the end of its line becomes its help text."""
+def _parameter(
+    name: str, node: ast.AnnAssign, file: SourceFile, inherited: Parameter | None
+) -> Parameter:
+    """Read a dataclass field. Its help is its comment, or else that of the field it overrides."""
     where = file.place(node.lineno)
     value = node.value
     if isinstance(value, ast.Call):
@@ -170,10 +172,18 @@ def _parameter(name: str, node: ast.AnnAssign, file: SourceFile) -> Parameter:
             f"The field {name} ({where}) needs a literal default, such as 3, 1e-3 or (64, 64); "
             "keep what is learned in plain attributes."
         ) from error
-    line = file.text.split("\n")[(node.end_lineno or node.lineno) - 1]
-    comment = line.encode()[node.end_col_offset :].decode().partition("#")[2].strip()
+    comment = _comment(node, file) or (inherited.help if inherited else "")
     default = Parameter(name, annotation, None).check(default, where)
     return Parameter(name, annotation, default, comment)
+
+
+def _comment(node: ast.AnnAssign, file: SourceFile) -> str:
+    """Return the comment at the end of a field's line, or else one on the line above it."""
+    lines = file.text.split("\n")
+    after = lines[(node.end_lineno or node.lineno) - 1].encode()[node.end_col_offset :].decode()
+    above = lines[node.lineno - 2].strip()
+    text = after if "#" in after or not above.startswith("#") else above
+    return text.partition("#")[2].strip()
 
 
 def _imported_names(source: Source, module: str) -> dict[str, str]:
