@@ -11,21 +11,25 @@ import tempfile
 from pathlib import Path
 
 from consolibench.execution import pool
+from consolibench.execution.container.config import ContainerConfig
 
 
 class WarmPool(pool.LocalPool):
     """Stands in for `LocalPool`. It takes its workers from `idle`, and returns them there."""
 
     idle = []  # noqa: RUF012
+    _has_containers = False
 
     def __exit__(self, *details):
         # A worker that is still busy belongs to an interrupted command, and is killed as usual.
-        while not self._idle.empty():
+        # One that keeps a container ends as usual too, so that the container is removed.
+        while not (self._idle.empty() or self._has_containers):
             self.idle.append(worker := self._idle.get())
             self._workers.remove(worker)
         super().__exit__(*details)
 
     def do(self, item, on_progress, key=None):
+        self._has_containers |= isinstance(getattr(item, "host", None), ContainerConfig)
         try:
             return super().do(_WithContext(item), on_progress, key)
         finally:

@@ -139,7 +139,7 @@ def _learner(job: Job, host: str | ContainerConfig) -> Any:
 
     if isinstance(host, str):
         return ProxyLearner(code, params, start_supervisor())
-    transport = ContainerTransport(host, job.shared_folders, supervised=forgets)
+    transport = ContainerTransport(host, job.shared_folders, forgets_on_reset=forgets)
     return ProxyLearner(code, params, transport)
 
 

@@ -30,6 +30,7 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
 }
+_SECONDS_TO_END = 10
 
 
 def available_cores() -> int:
@@ -60,7 +61,14 @@ class LocalPool:
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._closed = True
-        for worker in self._workers:
+        idle = [self._idle.get() for _ in range(self._idle.qsize())]
+        for worker in idle:  # each then removes its container, if it has one, and ends
+            with suppress(BrokenPipeError):
+                cast(IO[bytes], worker.stdin).close()
+        for worker in sorted(self._workers, key=idle.__contains__):
+            if worker in idle:
+                with suppress(subprocess.TimeoutExpired):
+                    worker.wait(_SECONDS_TO_END)
             if worker.returncode is None:
                 _kill(worker)
                 worker.wait()

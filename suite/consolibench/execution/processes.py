@@ -3,12 +3,48 @@
 import io
 import os
 import signal
+import subprocess
 import sys
 from bdb import BdbQuit
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from consolibench.core.errors import UsageError
 
+if TYPE_CHECKING:
+    import psutil
+
 WORKER = (sys.executable, "-P", "-m", "consolibench.execution.worker")
+# Python's arguments for the two programs that can be at the method's end of the proxy.
+SERVE = ("-P", "-m", "consolibench.execution.learners.serve")
+SUPERVISOR = ("-P", "-m", "consolibench.execution.learners.supervisor")
+IN_CONTAINER = "--in-container"  # the supervisor's one option
+
+
+class Child(NamedTuple):
+    """A child process, with our ends of its pipes."""
+
+    process: "psutil.Process"
+    requests: IO[bytes]
+    replies: IO[bytes]
+    prints: IO[bytes]
+
+    def close_streams(self) -> None:
+        """Close the requests and the replies. Whoever reads the prints closes those."""
+        self.replies.close()
+        with suppress(BrokenPipeError):
+            self.requests.close()
+
+
+def run_command(command: Sequence[str], pass_fds: Sequence[int] = ()) -> Child:
+    """Start a command that takes requests on stdin, and replies on stdout."""
+    import psutil  # which a method's container lacks
+
+    pipe = subprocess.PIPE
+    process = psutil.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, pass_fds=pass_fds)
+    streams = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+    return Child(process, *streams)
 
 
 def start_method() -> str:

@@ -27,7 +27,15 @@ import psutil
 from consolibench.core import cache, progress
 from consolibench.core.devices import is_cuda
 from consolibench.core.lazy import resolve
-from consolibench.execution.perform import WorkItem, build_stage, describe_failure, perform
+from consolibench.execution.container.config import ContainerConfig
+from consolibench.execution.container.running import keep_ready, remove_kept
+from consolibench.execution.perform import (
+    Assignment,
+    WorkItem,
+    build_stage,
+    describe_failure,
+    perform,
+)
 from consolibench.execution.processes import WORKER, claim_standard_streams, start_method
 from consolibench.family.plan import Stage
 from consolibench.family.registry import load_family
@@ -39,10 +47,13 @@ def work(requests: BufferedReader, replies: IO[bytes]) -> None:
         item = pickle.load(requests)
         start = _fork if start_method() == "fork" else _spawn
         _send(replies, exit=start(item, requests.fileno(), replies))
+    remove_kept()
 
 
 def _fork(item: WorkItem, parent: int, replies: IO[bytes]) -> int:
     """Do the item in a copy of this process, and return its exit code."""
+    if isinstance(item, Assignment) and isinstance(item.host, ContainerConfig):
+        keep_ready(item.host, item.job.shared_folders)
     _import_code(item)  # here, so that later forks have it too
     lifeline, held_by_worker = os.pipe()
     if (child := os.fork()) == 0:
@@ -131,4 +142,5 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         _work_once(int(sys.argv.pop()), *claim_standard_streams())
     work(*claim_standard_streams())
-    os._exit(0)  # unloading torch takes most of a second, and there is nothing to save
+    # This ends what methods have left running too. Unloading torch would take most of a second.
+    os.killpg(0, signal.SIGKILL)

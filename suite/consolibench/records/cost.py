@@ -36,18 +36,14 @@ def in_turn(first: Cost, second: Cost) -> Cost:
     )
 
 
-def peak_bytes(usage: resource.struct_rusage) -> int:
-    """Return the peak memory in a result of `getrusage`, which counts in KiB except on macOS."""
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
 def _usage() -> tuple[float, float]:
     """Return the CPU seconds of this process and its descendants, and the MiB of the largest."""
     import psutil  # which a method's container lacks
 
     usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     seconds = sum(usage.ru_utime + usage.ru_stime for usage in usages)
-    memory = max(map(peak_bytes, usages))
+    unit = 1 if sys.platform == "darwin" else 1024  # the bytes in which `getrusage` counts
+    memory = unit * max(usage.ru_maxrss for usage in usages)
     # The kernel counts a child only once it has been waited for, and joblib keeps its workers.
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):

@@ -1,16 +1,18 @@
 """Small methods that misbehave in a real container."""
 
 import json
+import re
 import subprocess
 import sys
 import time
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from consolibench.catalogue.cards import CARD
-from consolibench.execution.container.config import MAX_PROCESSES, ContainerConfig, Limits
+from consolibench.execution.container.config import LABEL, MAX_PROCESSES, ContainerConfig, Limits
 from consolibench.execution.container.image import prepare_image
 from consolibench.execution.container.transport import ContainerTransport
 from consolibench.execution.learners.proxy import ProxyLearner
@@ -51,7 +53,8 @@ out = next(f for f in gc.get_objects() if type(f) is io.BufferedWriter and f.fil
 
 
 def containers(engine):
-    return engine.ask("ps", "--all", "--quiet", "--filter=label=consolibench").split()
+    """The containers that were started from this test's folder."""
+    return engine.ask("ps", "--all", "--quiet", f"--filter=label={LABEL}={Path.cwd()}").split()
 
 
 def until(condition):
@@ -76,7 +79,7 @@ def test_it_finds_no_labels_network_or_rights_and_is_metered(
     image = prepare_image(engine, [], [], gpu=False, logs=tmp_path)
     code = ask(write_method(fields=SURVEY))[0].method.code
     config = ContainerConfig(engine, image, Limits())
-    transport = ContainerTransport(config, [shared], supervised=False)
+    transport = ContainerTransport(config, [shared], forgets_on_reset=False)
     with closing(ProxyLearner(code, {}, transport)) as mine:
         before = mine.spent()
         mine.call("spin")
@@ -116,6 +119,39 @@ def test_each_misbehaviour_is_harmless_or_fails_with_its_cause(
         assert record.provenance.container.startswith("sha256:")
     assert "?[2Jcleared" in caplog.text
     assert len(caplog.text) < 500_000
+    assert containers(engine) == []
+
+
+LOOK_AND_LEAVE_TRACES = """import socket, subprocess
+names = [open(f'/proc/{n}/comm').read() for n in os.listdir('/proc') if n.isdigit()]
+found = [*os.listdir('/dev/shm'), *Path('/tmp').glob('left'), *(n for n in names if 'sleep' in n)]
+print('in', socket.gethostname(), 'found', found, hasattr(torch, 'left'))
+Path('/tmp/left').touch(); Path('/dev/shm/left').touch(); torch.left = True
+subprocess.Popen(['sleep', '99'], start_new_session=True)
+"""
+SPEND = """self.held, end = torch.ones(1 << 27), time.process_time() + 3
+while time.process_time() < end: pass
+del self.held
+"""
+
+
+def test_a_workers_jobs_share_a_container_but_no_trace_or_cost_and_a_failure_ends_it(
+    engine, ask, write_method, workspace, caplog
+):
+    endings = [SPEND, "pass", "raise ValueError('on purpose')", "None"]
+    paths = [
+        write_method(f"method{n}", fit=LOOK_AND_LEAVE_TRACES + ending)
+        for n, ending in enumerate(endings)
+    ]
+    with caplog.at_level("INFO", "consolibench"):
+        records = execute(ask(*paths), workspace, track=False, host=Limits(), jobs=1)
+    assert [record.status for record in records] == ["ok", "ok", "failed", "ok"]
+    names, found = zip(*re.findall(r"in (\w+) found (.*)", caplog.text), strict=True)
+    assert [name == names[0] for name in names] == [True, True, True, False]
+    assert set(found) == {"[] False"}
+    costly, cheap = (record.cost for record in records[:2])
+    assert costly.cpu_seconds > cheap.cpu_seconds + 2
+    assert costly.peak_memory_mb > cheap.peak_memory_mb + 400
     assert containers(engine) == []
 
 

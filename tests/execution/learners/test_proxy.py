@@ -3,7 +3,6 @@ import json
 import struct
 from collections import namedtuple
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +12,6 @@ from consolibench.core.errors import MethodError
 from consolibench.execution.learners import wire
 from consolibench.execution.learners.local import LocalLearner
 from consolibench.execution.learners.proxy import ProxyLearner
-from consolibench.execution.learners.transport import start_supervisor
 from consolibench.vision import Labelled, Readout
 
 FUNCTIONS = """
@@ -120,17 +118,3 @@ def test_a_method_in_another_process_behaves_as_one_here(ask, write_method):
             learner.call("leak")
         with pytest.raises(MethodError, match="exited with code 7"):
             learner.call("die")
-
-
-@pytest.mark.parametrize(("platform", "count"), [("darwin", 300 << 20), ("linux", 300 << 10)])
-def test_the_peak_memory_of_ended_nights_is_in_the_platforms_unit(
-    ask, write_method, monkeypatch, platform, count
-):
-    code = ask(write_method())[0].method.code
-    usage = SimpleNamespace(ru_utime=1.0, ru_stime=0.0, ru_maxrss=count)
-    monkeypatch.setenv("BENCH_START_METHOD", "fork")
-    monkeypatch.setattr("resource.getrusage", lambda _: usage)
-    monkeypatch.setattr("consolibench.records.cost.sys", SimpleNamespace(platform=platform))
-    with closing(ProxyLearner(code, {}, start_supervisor())) as learner:
-        learner.reset()
-        assert learner._ended.peak_memory_mb == 300

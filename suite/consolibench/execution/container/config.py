@@ -9,7 +9,8 @@ from consolibench.core.errors import UsageError
 from consolibench.execution.container.engine import Engine
 
 MAX_PROCESSES = 256
-LABEL = "consolibench"
+LABEL = "consolibench"  # whose value is the folder that `bench` runs in
+REUSE_SECONDS = 600  # a container that is older gets no further job
 
 # Both engines would pass these variables to the container, and they may hold a password.
 _PROXIES = [f"{kind}_proxy" for kind in ("http", "https", "ftp", "all", "no")]
@@ -63,7 +64,7 @@ class ContainerConfig:
         options = [
             "--rm",
             f"--name={name}",
-            f"--label={LABEL}",
+            f"--label={LABEL}={Path.cwd()}",
             "--pull=never",
             "--log-driver=none",  # any other would copy every reply to the disk
             "--network=none",
@@ -80,7 +81,7 @@ class ContainerConfig:
         ]
         if self.engine.is_podman:
             # Podman's own time limit still applies if all of our processes have been killed.
-            seconds = math.ceil(60 * limits.minutes) + 60
+            seconds = REUSE_SECONDS + math.ceil(60 * limits.minutes) + 60
             options += ["--read-only-tmpfs=false", f"--timeout={seconds}"]
         if self.gpu:
             options += ["--device=nvidia.com/gpu=all" if self.engine.is_podman else "--gpus=all"]

@@ -26,8 +26,8 @@ MAX_HISTORY_BYTES = 1 << 24
 class ProxyLearner:
     """Implements `Learner` by sending each call over a `transport`, by default to a new Python.
 
-    The method's source travels in a message, so the other end needs no files of ours. If that end
-    is a supervisor, `reset` ends the method's process, and the next call loads the method anew.
+    The method's source travels in a message, so the other end needs no files of ours. If it
+    `forgets_on_reset`, `reset` ends the method's process, and the next call loads the method anew.
     """
 
     def __init__(
@@ -37,15 +37,19 @@ class ProxyLearner:
         self._transport = transport or start_server()
         self._device, self._is_loaded = "cpu", True
         self._history_bytes = 0
-        self._startup_seconds: float | None = None
-        self._ended = Cost()  # of the processes that a supervisor has ended
+        self._has_started = False
+        self._awaits_reply = False
+        # A container's CPU time when this job began, and what the job has cost there since.
+        self._earlier_seconds = 0.0
+        self._spent = Cost()
         # The files that any process of the method has read, and those that any has written.
         self._opened: dict[str, Stamp] = {}
         self._written: set[str] = set()
         try:
             # None of the method's code has run yet, so this reply can be trusted.
-            self._startup_seconds, its_torch = self._request("start")
+            its_torch, self._has_started = self._request("start"), True
             self.versions = {} if its_torch == torch.__version__ else {"method_torch": its_torch}
+            self.spent()
             self._request("load", *self._method)
         except BaseException:
             self.close()
@@ -57,6 +61,7 @@ class ProxyLearner:
             self._is_loaded = True
             self._request("load", *self._method)
             self._request("place", self._device)
+        self._awaits_reply = True
         with suppress(BrokenPipeError):  # reading the reply says why
             wire.send(self._transport.requests, [operation, torch.is_grad_enabled(), *arguments])
         return self._reply()
@@ -72,9 +77,10 @@ class ProxyLearner:
         self._device = device
 
     def reset(self) -> None:
-        if self._transport.is_supervised:
+        if self._transport.forgets_on_reset:
             self._note_files()
-            self._end_its_process()
+            self._ask_supervisor(ends_the_method=True)
+            self._is_loaded = False
         else:
             self._request("reset")
 
@@ -86,26 +92,43 @@ class ProxyLearner:
         return {path: stamp for path, stamp in self._opened.items() if path not in self._written}
 
     def spent(self) -> Cost:
-        return self._transport.spent(self._startup_seconds or 0, self._ended)
+        if self._transport.is_container:  # on this machine, the worker's own clocks see it all
+            self._ask_supervisor(ends_the_method=False)
+        return self._spent
 
     def close(self) -> None:
-        self._transport.close()
+        is_emptied = False
+        try:
+            if self._transport.is_container and not self._awaits_reply:
+                with suppress(MethodError):
+                    self._ask_supervisor(ends_the_method=True)
+                    is_emptied = True
+        finally:
+            self._transport.close(is_emptied=is_emptied)
 
     def _note_files(self) -> None:
-        if self._is_loaded and self._transport.sees_our_files:
+        if self._is_loaded and not self._transport.is_container:
             self._opened = self._request("opened_files") | self._opened  # the first stamp counts
             self._written.update(self._request("written_files"))
 
-    def _end_its_process(self) -> None:
-        mark = secrets.randbits(63)  # the method never sees it, so cannot answer in its place
+    def _ask_supervisor(self, *, ends_the_method: bool) -> None:
+        """Send a mark, and note the cost that a container's supervisor gives in its answer."""
+        mark, self._awaits_reply = wire.Mark(secrets.randbits(63), ends_the_method), True
         with suppress(BrokenPipeError):  # reading the reply says why
             wire.send_mark(self._transport.requests, mark)
         match self._reply():
-            case [int(answered), float(seconds), int(peak)] if answered == mark:
-                self._ended = Cost(cpu_seconds=seconds, peak_memory_mb=peak / 2**20)
+            case [mark.number, [float(seconds), float(peak)]]:
+                self._earlier_seconds = self._earlier_seconds or seconds
+                self._spent = Cost(
+                    cpu_seconds=seconds - self._earlier_seconds,
+                    peak_memory_mb=max(peak, self._spent.peak_memory_mb),
+                )
+            case [mark.number, None]:
+                if self._transport.is_container:
+                    raise MethodError("its container could not be metered, which needs cgroups")
             case _:
+                self._awaits_reply = True
                 raise MethodError("the method sent a reply that nothing had asked for")
-        self._is_loaded = False
 
     def _reply(self) -> Any:
         """Return the next reply, and pass on progress events until it comes."""
@@ -113,6 +136,7 @@ class ProxyLearner:
             while True:
                 match wire.receive(self._transport.replies, limit=self._transport.reply_limit):
                     case ["value", value]:
+                        self._awaits_reply = False
                         return value
                     case ["event", event]:
                         self._publish(progress.Event.model_validate(event))
@@ -121,11 +145,12 @@ class ProxyLearner:
                         failure.add_note(traceback)
                         raise failure
                     case ["declined", str(reason)]:
+                        self._awaits_reply = False
                         raise CannotFitError(reason)
                     case _:
                         raise ValueError("it is neither a value, an event nor an error")
         except EOFError as error:
-            ending = self._transport.describe_end(has_started=self._startup_seconds is not None)
+            ending = self._transport.describe_end(has_started=self._has_started)
             raise MethodError(f"the method's process {ending}") from error
         except ValueError as error:
             raise MethodError(f"the method sent a malformed reply ({one_line(error)})") from error

@@ -1,7 +1,6 @@
 """The method's end of the proxy: `python -m consolibench.execution.learners.serve`."""
 
 import gc
-import time
 import traceback
 from typing import IO, Any
 
@@ -30,7 +29,7 @@ def serve(requests: IO[bytes], replies: IO[bytes], *, guard_files: bool = False)
         nonlocal learner
         value = None
         if operation == "start":
-            value = time.process_time(), torch.__version__
+            value = torch.__version__
         elif operation == "load":
             files, class_name, params = arguments
             source = Source({name: SourceFile(**file) for name, file in files.items()})

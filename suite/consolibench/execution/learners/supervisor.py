@@ -4,13 +4,14 @@ The supervisor has imported torch and never runs a method. It forks a child that
 passes it the harness's requests without reading them. At the harness's mark it kills the child,
 whether or not the method agrees, and forks another. So no global, thread or generator survives.
 
-In a container it is process 1. There it also ends all other processes and deletes all that they
-wrote. Elsewhere the files are the user's, so a `FileGuard` keeps the next child from reading them.
+In a container it is process 1. There it also ends all other processes, deletes all that they wrote,
+and says what they have cost. Elsewhere the files are the user's, so a `FileGuard` keeps the next
+child from reading them.
 """
 
 import ctypes
 import os
-import resource
+import re
 import signal
 import stat
 import sys
@@ -21,11 +22,14 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from consolibench.core.lazy import preload_optimisers
-from consolibench.execution.processes import claim_standard_streams
-
-IN_CONTAINER = "--in-container"
+from consolibench.execution.processes import IN_CONTAINER, claim_standard_streams
 
 _WRITABLE_FOLDERS = ("/tmp", "/dev/shm", "/dev/mqueue")
+# Where cgroups of version 2 and 1 count a container's CPU time, and in what parts of a second.
+_CPU_COUNTS = (
+    (Path("/sys/fs/cgroup/cpu.stat"), r"usage_usec (\d+)", 1e6),
+    (Path("/sys/fs/cgroup/cpuacct/cpuacct.usage"), r"(\d+)", 1e9),
+)
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _IPC_RMID = 4, 36, 0
 
 
@@ -34,7 +38,6 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
     # These are imported here, after `claim_standard_streams`, in case a library prints as it loads.
     from consolibench.execution.learners import local, wire  # noqa: F401
     from consolibench.execution.learners.serve import serve
-    from consolibench.records.cost import peak_bytes
 
     preload_optimisers()
     if in_container:
@@ -63,10 +66,12 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
         signal.signal(signal.SIGCHLD, lambda *_, child=child: _exit_if_ended(child))
         _exit_if_ended(child)
         try:
-            mark = wire.relay(requests.fileno(), ours)
+            while (mark := wire.relay(requests.fileno(), ours)) and not mark.ends_the_method:
+                wire.send(replies, ["value", [mark.number, _container_usage(child)]])
         except BrokenPipeError:
             _exit_as(os.waitpid(child, 0)[1])
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        usage = _container_usage(child) if in_container else None
         if in_container:
             _empty_container()
         else:
@@ -74,8 +79,16 @@ def supervise(requests: IO[bytes], replies: IO[bytes], *, in_container: bool = F
         os.close(ours)
         if mark is None:
             os._exit(0)
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        wire.send(replies, ["value", [mark, usage.ru_utime + usage.ru_stime, peak_bytes(usage)]])
+        wire.send(replies, ["value", [mark.number, usage]])
+
+
+def _container_usage(child: int) -> list[float] | None:
+    """Return the container's CPU seconds and the child's peak MiB, if the kernel tells them."""
+    peak = re.search(r"^VmHWM:\s+(\d+)", Path(f"/proc/{child}/status").read_text(), re.MULTILINE)
+    for file, pattern, per_second in _CPU_COUNTS:
+        if file.exists() and (count := re.match(pattern, file.read_text())):
+            return [int(count[1]) / per_second, int(peak[1]) / 1024 if peak else 0.0]
+    return None
 
 
 def _exit_if_ended(child: int) -> None:

@@ -1,14 +1,11 @@
 """Starts and ends the process of a method that `ProxyLearner` calls, and passes on its prints."""
 
 import os
-import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import IO, NamedTuple, cast
 
 import psutil
 
@@ -16,25 +13,18 @@ from consolibench.core import progress
 from consolibench.core.errors import printable
 from consolibench.execution.learners import wire
 from consolibench.execution.learners.supervisor import supervise
-from consolibench.execution.processes import describe_exit, start_method
-from consolibench.records.record import Cost
-
-# Python's arguments for the two programs that can be at the method's end.
-SERVE = ("-P", "-m", "consolibench.execution.learners.serve")
-SUPERVISOR = ("-P", "-m", "consolibench.execution.learners.supervisor")
+from consolibench.execution.processes import (
+    SERVE,
+    SUPERVISOR,
+    Child,
+    describe_exit,
+    run_command,
+    start_method,
+)
 
 MAX_PRINTED_BYTES = 1 << 18
 
 _GRACE_SECONDS = 5
-
-
-class Child(NamedTuple):
-    """A child process, with our ends of its pipes."""
-
-    process: psutil.Process
-    requests: IO[bytes]
-    replies: IO[bytes]
-    prints: IO[bytes]
 
 
 class Transport:
@@ -42,63 +32,57 @@ class Transport:
 
     Args:
         child: The process, which runs `serve` or the supervisor.
-        supervised: Whether it is the supervisor, which gives the method a new process at a `reset`.
+        forgets_on_reset: Whether the supervisor is to give the method a new process at a `reset`.
     """
 
     reply_limit = wire.MAX_TENSOR_BYTES
-    sees_our_files = True
+    is_container = False
     marks_folder: str | None = None  # for a `FileGuard` that cannot reach the cache
 
-    def __init__(self, child: Child, *, supervised: bool) -> None:
-        self._process, self.requests, self.replies, prints = child
-        self.is_supervised = supervised
+    def __init__(self, child: Child, *, forgets_on_reset: bool) -> None:
+        self._child, self.requests, self.replies = child, child.requests, child.replies
+        self.forgets_on_reset = forgets_on_reset
         self._last_printed = ""
-        self._relay = threading.Thread(target=self._relay_prints, args=[prints], daemon=True)
+        self._relay = threading.Thread(target=self._relay_prints, daemon=True)
         self._relay.start()
-
-    def spent(self, startup_seconds: float, ended: Cost) -> Cost:
-        """Return the cost that the worker's own clocks miss, which on this machine is none.
-
-        Args:
-            startup_seconds: The CPU time before the method was loaded.
-            ended: The cost of the processes that the supervisor has ended.
-        """
-        return Cost()
 
     def describe_end(self, *, has_started: bool) -> str:
         """Say why the process stopped answering, in words that can follow "the process"."""
-        try:
-            code = int(self._process.wait(_GRACE_SECONDS) or 0)
-        except psutil.TimeoutExpired:
+        if (code := self._exit_code()) is None:
             return "closed its connection"
         if has_started:
-            return self._describe_exit(code)
+            return describe_exit(code)
         self._relay.join(1)
         return f"did not start ({self._last_printed.rstrip('.') or describe_exit(code)})"
 
-    def close(self) -> None:
-        """Kill the process. Only a supervisor gets time first, to end the method's processes."""
-        if self.is_supervised:
+    def close(self, *, is_emptied: bool = False) -> None:
+        """Kill the process. Only a supervisor gets time first, to end the method's processes.
+
+        Args:
+            is_emptied: Whether nothing of the method is left, so that a container can serve again.
+        """
+        if self.forgets_on_reset:
             with suppress(BrokenPipeError, psutil.TimeoutExpired):
                 self.requests.close()
-                self._process.wait(_GRACE_SECONDS)
-        self._kill()
-        self._process.wait()
-        self._relay.join(1)
-        self.replies.close()
-        with suppress(BrokenPipeError):
-            self.requests.close()
-
-    def _kill(self) -> None:
+                self._child.process.wait(_GRACE_SECONDS)
         with suppress(psutil.NoSuchProcess):
-            self._process.kill()
+            self._child.process.kill()
+        self._child.process.wait()
+        self._close_streams()
 
-    def _describe_exit(self, code: int) -> str:
-        return describe_exit(code)
+    def _exit_code(self) -> int | None:
+        try:
+            return int(self._child.process.wait(_GRACE_SECONDS) or 0)
+        except psutil.TimeoutExpired:
+            return None
 
-    def _relay_prints(self, prints: IO[bytes]) -> None:
+    def _close_streams(self) -> None:
+        self._relay.join(1)
+        self._child.close_streams()
+
+    def _relay_prints(self) -> None:
         left = MAX_PRINTED_BYTES
-        with prints:
+        with self._child.prints as prints:
             for line in iter(partial(prints.readline, 4096), b""):
                 if left > 0:
                     left -= len(line)
@@ -109,23 +93,15 @@ class Transport:
 
 def start_server() -> Transport:
     """Start a new Python that serves a method."""
-    return Transport(run_command([sys.executable, *SERVE]), supervised=False)
+    return Transport(run_command([sys.executable, *SERVE]), forgets_on_reset=False)
 
 
 def start_supervisor() -> Transport:
     """Start a supervisor. It may be a copy of this process, so do this before loading any data."""
     # A copy has torch already, which a new Python would take seconds to import.
     if start_method() == "fork":
-        return Transport(_fork_supervisor(), supervised=True)
-    return Transport(run_command([sys.executable, *SUPERVISOR]), supervised=True)
-
-
-def run_command(command: Sequence[str]) -> Child:
-    """Start a command that takes requests on stdin, and replies on stdout."""
-    pipe = subprocess.PIPE
-    process = psutil.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
-    streams = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
-    return Child(process, *streams)
+        return Transport(_fork_supervisor(), forgets_on_reset=True)
+    return Transport(run_command([sys.executable, *SUPERVISOR]), forgets_on_reset=True)
 
 
 def _fork_supervisor() -> Child:

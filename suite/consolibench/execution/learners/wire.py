@@ -10,7 +10,7 @@ import os
 import struct
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -24,7 +24,14 @@ MAX_REPLY_JSON_BYTES = 1 << 22
 MAX_TENSOR_BYTES = 1 << 32
 
 _LENGTH = struct.Struct("<Q")
-_MARK = (1 << 64) - 1  # in place of a length; a number follows, and no body
+_MARK = (1 << 64) - 1  # in place of a length; the two numbers of a `Mark` follow, and no body
+
+
+class Mark(NamedTuple):
+    """A request to the supervisor, which the method never sees and so cannot answer."""
+
+    number: int  # for the supervisor to repeat in its answer
+    ends_the_method: bool  # or else it only asks what the method has cost
 
 
 def send(stream: IO[bytes], message: object) -> None:
@@ -54,14 +61,14 @@ def receive(stream: IO[bytes], *, trusted: bool = False, limit: int = MAX_TENSOR
         raise ValueError(f"{type(error).__name__}: {error}") from error
 
 
-def send_mark(stream: IO[bytes], number: int) -> None:
-    """Write the mark at which `relay` stops, with a number for it to return."""
-    stream.writelines([_LENGTH.pack(_MARK), _LENGTH.pack(number)])
+def send_mark(stream: IO[bytes], mark: Mark) -> None:
+    """Write a mark, at which `relay` stops."""
+    stream.writelines(map(_LENGTH.pack, (_MARK, *mark)))
     stream.flush()
 
 
-def relay(source: int, target: int) -> int | None:
-    """Copy frames between two file descriptors up to a mark, and return its number.
+def relay(source: int, target: int) -> Mark | None:
+    """Copy frames between two file descriptors up to a mark, and return that.
 
     Return None if the source ends first. No byte of a frame is left in this process's memory.
     """
@@ -86,7 +93,7 @@ def relay(source: int, target: int) -> int | None:
                 left -= len(part)
                 while part:
                     part = part[os.write(target, part) :]
-        return read_number()
+        return Mark(read_number(), bool(read_number()))
     except EOFError:
         return None
     finally:
