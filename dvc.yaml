@@ -69,8 +69,8 @@ stages:
 
   emnist-letters:
     cmd:
-      - ${run} --task emnist-letters --method refiner,online --set labels=A,all
-      - ${run} --task emnist-letters --method online-tuned,linear --set labels=all
+      - ${run} --task emnist-letters --method refiner,online,online-tuned,linear --set labels=A,all
+      - ${run} --task emnist-letters --method replay,vib,dropout
       - ${pack} emnist-letters
     deps:
       - data/emnist-letters
@@ -115,12 +115,12 @@ stages:
 
   continual:
     foreach:
-      split-mnist: {data: mnist, methods: "all,kin"}
       split-cifar10: {data: cifar10, methods: "all,kin"}
-      split-fashion-mnist: {data: fashion-mnist, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,derpp,refined-replay,gist,distil,ranpac,kin"}
-      split-cifar10-pixels: &field {data: cifar10, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,derpp,icarl,gist,distil,ranpac,kin"}
-      split-cifar100: {<<: *field, data: cifar100}
-      split-cifar100-dinov2: {<<: *field, data: cifar100}
+      split-cifar100-dinov2: {data: cifar100, methods: "all,kin"}
+      split-mnist: &leading {data: mnist, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,icarl,gist,distil,kin"}
+      split-fashion-mnist: {<<: *leading, data: fashion-mnist}
+      split-cifar10-pixels: {<<: *leading, data: cifar10}
+      split-cifar100: {<<: *leading, data: cifar100}
     do:
       cmd:
         - ${run} --task ${key} --method ${item.methods}

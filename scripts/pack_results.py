@@ -3,8 +3,8 @@
 python scripts/pack_results.py cifar10
 python scripts/pack_results.py svhn docs/records   # in another folder
 
-It keeps of each run what boards and figures read. Failed runs go, and so do those of a method
-whose code has changed, unless they are on the table of an earlier task version or family revision.
+It keeps of each run what boards and figures read. Failed runs go, and so do those of an earlier
+version of the method, the task or the family, which live on in git.
 The results of a method that has been withdrawn are to be deleted by hand.
 """
 
@@ -24,7 +24,7 @@ def is_to_publish(record: Record) -> bool:
     """Return whether to keep the record. If its method cannot be read, raise and lose nothing."""
     source = lookup.find_method(record.method, record.family).code.source
     is_present = record.provenance.method_code == source.code_hash
-    return record.status != "failed" and (is_present or bool(why_outdated(record)))
+    return record.status != "failed" and is_present and not why_outdated(record)
 
 
 def pack(task: str = "*", folder: str = "results") -> None:

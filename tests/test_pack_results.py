@@ -14,7 +14,7 @@ def pack():
     return runpy.run_path(str(SCRIPT))["pack"]
 
 
-def test_packing_keeps_the_board_and_earlier_versions_and_drops_changed_code(invent, pack):
+def test_packing_keeps_the_board_and_drops_earlier_tasks_and_changed_code(invent, pack):
     invent("online", [1, 0], [1, 1])
     invent("online", [0, 0], task_version=0)
     invent("refiner", [1, 1], provenance={"method_source": "earlier"})
@@ -23,7 +23,7 @@ def test_packing_keeps_the_board_and_earlier_versions_and_drops_changed_code(inv
     for _ in range(2):
         pack()
         assert list(Path("results").rglob("*.*")) == [Path("results/mnist/online.jsonl")]
-        assert consolibench.leaderboard("mnist") == before
+        assert consolibench.leaderboard("mnist") == before[:1]
     assert [(row["seeds"], bool(row["outdated"])) for row in before] == [(2, False), (1, True)]
 
 

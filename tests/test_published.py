@@ -30,7 +30,8 @@ def published():
     records = [record for record, _ in RunStore(RESULTS).results()]
     lines = sum(len(path.read_bytes().splitlines()) for path in RESULTS.glob("*/*.jsonl"))
     assert len(records) == lines > 0
-    return [record for record in records if not why_outdated(record)]
+    assert not any(map(why_outdated, records))
+    return records
 
 
 def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(published):
