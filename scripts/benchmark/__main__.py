@@ -42,7 +42,7 @@ def benchmark(
         "site": growth.site_again,
         **{name: partial(interfaces.through_each_interface, name) for name in interfaces.FEATURES},
         "lm-eval": interfaces.through_lm_eval,
-        "container": interfaces.cifar10_in_a_container,
+        "container": interfaces.in_a_container,
     }
     if python:
         before = str(python.absolute())  # not resolved, since a venv's Python is a link

@@ -26,10 +26,18 @@ TARGETS = {"er": 2.5}
 def against_peers(commands: Sequence[str]) -> Iterator[Ratio]:
     """Time one seed of each peer, given as METHOD=COMMAND, against one of ours."""
     for method, _, command in (each.partition("=") for each in commands):
-        task = TASKS.get(method, "split-mnist")
+        task = _task(method)
         bench(f"data {task}")
         theirs = shell(command).cpu_seconds
-        settings = "".join(f" --set {setting}" for setting in SETTINGS[method].split())
-        line = f"run --method {method} --task {task} --seed 0 --jobs 1 {_ALONE}{settings}"
-        ours, target = bench(line).cpu_seconds, TARGETS.get(method)
+        ours, target = bench(run_as_the_peer(method)).cpu_seconds, TARGETS.get(method)
         yield Ratio(f"{method} on {task}, theirs / ours", theirs, ours, "CPU-s", at_least=target)
+
+
+def run_as_the_peer(method: str) -> str:
+    """Return the command that runs one seed of a method with its peer's settings."""
+    settings = "".join(f" --set {setting}" for setting in SETTINGS[method].split())
+    return f"run --method {method} --task {_task(method)} --seed 0 --jobs 1 {_ALONE}{settings}"
+
+
+def _task(method: str) -> str:
+    return TASKS.get(method, "split-mnist")

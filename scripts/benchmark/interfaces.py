@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
+from scripts.benchmark.continual import run_as_the_peer
+from scripts.benchmark.language import SHORTENED, shortened_run
 from scripts.benchmark.timing import Ratio, Spent, bench, in_turns, shell
 
 import consolibench
@@ -107,16 +109,19 @@ def through_each_interface(name: str) -> Iterator[Ratio]:
         yield against(f"{what}, container / command", inside, at_most=IN_A_CONTAINER)
 
 
-def cifar10_in_a_container() -> Iterator[Ratio]:
-    """Time two seeds of `refiner` on CIFAR-10, on cached traces and readouts."""
-    line = "run --method {} --task cifar10 --seeds 2 --jobs 1 --no-track".format
-    _build_image("vision")
-    bench(line("online"))
-    outside, inside = (
-        bench(f"{line('refiner')} --no-ablation {how}").cpu_seconds for how in ("", "--container")
-    )
-    what = "refiner on cifar10, container / command"
-    yield Ratio(what, inside, outside, "CPU-s", at_most=IN_A_CONTAINER)
+def in_a_container() -> Iterator[Ratio]:
+    """Time each run that has a target, from an empty cache, in containers and outside."""
+    cifar10 = "run --method refiner --task cifar10 --jobs 1 --no-track"
+    for what, family, line in (
+        ("ten seeds of refiner on cifar10", "vision", cifar10),
+        ("er on split-mnist", "continual", run_as_the_peer("er")),
+        *((f"the shortened {name}", "language", shortened_run(name)) for name in SHORTENED),
+    ):
+        _build_image(family)
+        outside, inside = (_from_an_empty_cache(bench, line + how) for how in ("", " --container"))
+        yield Ratio(
+            f"{what}, container / command", inside, outside, "CPU-s", at_most=IN_A_CONTAINER
+        )
 
 
 def _build_image(family: str) -> None:

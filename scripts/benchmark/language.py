@@ -36,6 +36,11 @@ SHORTENED: dict[str, tuple[str, dict[str, Any]]] = {
 
 def one_seed(python: str, name: str) -> Iterator[Ratio | str]:
     """Time a seed on a shortened copy of a task, here and in an earlier installation."""
+    return against_earlier(python, shortened_run(name), at_least=1.5, runs_alone=True)
+
+
+def shortened_run(name: str) -> str:
+    """Write the shortened copy of a task, and return the command that runs one seed of it."""
     (method, changes), bundled = SHORTENED[name], lookup.task_files()[name]
     task = deep_merge(yaml.safe_load(bundled.read_text()), {"protocols": {"standard": changes}})
     task["name"] = f"short-{name}"
@@ -43,8 +48,7 @@ def one_seed(python: str, name: str) -> Iterator[Ratio | str]:
         task["params"]["backbone"] = str(bundled.parent / backbone)
     path = Path(f"short-{name}.yaml").resolve()
     path.write_text(yaml.safe_dump(task))
-    line = f"run --method {method} --task {path} --seed 0 --jobs 1 --no-track"
-    return against_earlier(python, line, at_least=1.5, runs_alone=True)
+    return f"run --method {method} --task {path} --seed 0 --jobs 1 --no-track"
 
 
 def stepwise_scoring() -> Iterator[Ratio]:
