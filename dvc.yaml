@@ -2,6 +2,7 @@
 vars:
   - run: bench run --container --no-track --data-dir data --out results
   - pack: python scripts/pack_results.py
+  - leading: gdumb,herding,ncm,ppca,qda,slda,joint,er,icarl,gist,distil,kin
 
 stages:
   data:
@@ -70,7 +71,7 @@ stages:
   emnist-letters:
     cmd:
       - ${run} --task emnist-letters --method refiner,online,online-tuned,linear --set labels=A,all
-      - ${run} --task emnist-letters --method replay,vib,dropout
+      - ${run} --task emnist-letters --method ponder,replay,vib,dropout
       - ${pack} emnist-letters
     deps:
       - data/emnist-letters
@@ -117,10 +118,11 @@ stages:
     foreach:
       split-cifar10: {data: cifar10, methods: "all,kin"}
       split-cifar100-dinov2: {data: cifar100, methods: "all,kin"}
-      split-mnist: &leading {data: mnist, methods: "gdumb,herding,ncm,ppca,qda,slda,joint,er,icarl,gist,distil,kin"}
-      split-fashion-mnist: {<<: *leading, data: fashion-mnist}
-      split-cifar10-pixels: {<<: *leading, data: cifar10}
-      split-cifar100: {<<: *leading, data: cifar100}
+      # The leading methods, and those that the claims need.
+      split-mnist: {data: mnist, methods: "${leading},ranpac,refined-replay"}
+      split-fashion-mnist: {data: fashion-mnist, methods: "${leading},ranpac,refined-replay"}
+      split-cifar10-pixels: {data: cifar10, methods: "${leading},ranpac"}
+      split-cifar100: {data: cifar100, methods: "${leading}"}
     do:
       cmd:
         - ${run} --task ${key} --method ${item.methods}
