@@ -179,6 +179,7 @@ stages:
     do:
       cmd:
         - ${run} --task ${key} --method ${item.methods}
+        - ${run} --task ${key} --method keydiff --set spread=even  # the ablation of merge
         - ${pack} ${key}
       deps: ["${item.data}", "tasks/${key}.yaml", baselines/language, submissions/tagging/method.py]
       params: *language-revision

@@ -70,7 +70,7 @@ class Comparators:
         if declared in (None, first.method):
             return None
         if declared in lookup.method_files(first.family):
-            settings = self.competing(declared, entry)
+            settings = self.competing(declared, entry, as_ablation=True)
             return ranking_of(entry).best_on_validation(settings) if settings else None
         # A method beside it has the entry's values where both have a field, and else its defaults.
         given = first.params | fair_declarations(entry)
@@ -87,8 +87,13 @@ class Comparators:
         """Return whether the entry is a method's own ablation, by its settings or its file."""
         return is_own_ablation(entry) or entry.first.method in self._files_beside
 
-    def competing(self, baseline: str, entry: Entry) -> list[Entry]:
-        """Return a baseline's defaults, and those of its settings that have their first seeds."""
+    def competing(self, baseline: str, entry: Entry, *, as_ablation: bool = False) -> list[Entry]:
+        """Return a baseline's defaults, and those of its settings that have their first seeds.
+
+        As an ablation, the baseline must have the entry's values of the `matched_settings`.
+        """
+        ranking = ranking_of(entry)
+        matched = ranking.matched_values(entry) if as_ablation else {}
         settings = [
             other
             for other in self._settings[entry.table_key, baseline]
@@ -96,9 +101,10 @@ class Comparators:
             and is_baseline(other.first)
             and not other.batch_dependent
             and _agree(other, fair_declarations(entry))
+            and matched.items() <= ranking.matched_values(other).items()
         ]
         settings.sort(key=lambda other: bool(other.changed))  # the defaults win a tie
-        defaults = [other for other in settings if not other.changed]
+        defaults = [other for other in settings if other.changed <= matched.keys()]
         return [other for other in settings if any(_may_replace(other, d) for d in defaults)]
 
 

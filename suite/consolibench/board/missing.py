@@ -125,19 +125,24 @@ def missing_comparators(
     declined = [entry for entry in results.declined if entry.current]
     unfit_defaults = {(e.first.method, e.table_key) for e in declined if not e.changed}
 
-    def is_missing(baseline: str, part: Entry) -> bool:
+    matched = ranking_of(mean).matched_values(parts[0])
+
+    def is_missing(baseline: str, role: str, part: Entry) -> bool:
         if (baseline, part.table_key) in unfit_defaults:
             return False
-        return not any(part.seeds <= each.seeds for each in comparators.competing(baseline, part))
+        found = comparators.competing(baseline, part, as_ablation=role == "ablation")
+        return not any(part.seeds <= each.seeds for each in found)
 
     def baselines(role: str, names: Iterable[str]) -> Iterator[MissingRuns]:
-        absent = [name for name in names if any(is_missing(name, part) for part in parts)]
+        absent = [name for name in names if any(is_missing(name, role, part) for part in parts)]
         settings = {
             name: [value]
             for baseline in absent
             for name, value in fair_declarations(parts[0]).items()
             if lookup.bundled_method(baseline, first.family).defaults.get(name, value) != value
         }
+        if role == "ablation":
+            settings |= {name: [value] for name, value in matched.items()}
         if absent:
             yield MissingRuns(f"To run the {role}", ",".join(absent), settings)
 
@@ -149,7 +154,8 @@ def missing_comparators(
         yield from baselines("ablation", [ablation])
     elif ablation not in (None, first.method) and not all(map(is_ablated, parts)):
         yield MissingRuns("To run the ablation", first.method, shared_settings(mean))
-    yield from baselines("control", (n for n in ranking_of(mean).plain_learners if n != ablation))
+    learners = ranking_of(mean).plain_learners
+    yield from baselines("control", (name for name in learners if matched or name != ablation))
 
 
 def source_of(entry: Entry) -> MethodSpec | None:

@@ -11,13 +11,12 @@ from torch import Tensor, nn
 from consolibench.continual.contract import Stream
 from consolibench.continual.packing import bits_in_module, most_bytes
 from consolibench.core.errors import CannotFitError
-from consolibench.core.products import fast_linear
+from consolibench.core.products import Linear
 
 _NAME_BYTES = 96  # left for the name, type and shape of the packed network in a memory
 _SPARE_TENSOR_BYTES = 160  # left for those of a tensor beside it, with its header and its levels
 _INPUTS_PER_UNIT = 6  # a network that must be small gives up pixels until it has this ratio
 _LEAST_SIDE = 4
-_LEAST_FAST_ROWS = 128  # in a smaller batch, layers of this size gain nothing from `fast_linear`
 
 
 def shrink(inputs: Tensor, side: int | None) -> Tensor:
@@ -83,11 +82,8 @@ class _Traces(nn.Module):
         return (traces - self.mean) / self.scale
 
 
-class _Linear(nn.Linear):
-    """torch's linear layer, with the faster product where there is one."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return fast_linear(inputs, self.weight, self.bias, least_rows=_LEAST_FAST_ROWS)
+class _Linear(Linear):
+    least_rows = 128  # in a smaller batch, layers of this size gain nothing from oneDNN
 
 
 def sized_network(

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
 from torch.nn.functional import linear
 
@@ -36,6 +36,22 @@ def fast_linear(
     rows = product(inputs.flatten(end_dim=-2), weight)
     outputs: Tensor = rows.unflatten(0, inputs.shape[:-1])
     return outputs if bias is None else outputs + bias
+
+
+class Linear(nn.Linear):
+    """torch's linear layer, with the faster product where there is one."""
+
+    least_rows = _LEAST_ROWS
+
+    def forward(self, input: Tensor) -> Tensor:
+        return fast_linear(input, self.weight, self.bias, least_rows=self.least_rows)
+
+
+def use_fast_products(model: nn.Module) -> None:
+    """Turn each of a model's ordinary linear layers into a `Linear`, in place."""
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
 
 
 def _is_plain(tensor: Tensor) -> bool:

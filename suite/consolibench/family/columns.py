@@ -6,7 +6,7 @@ Each family fills these in, in its own `columns.py`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # they load SciPy and NumPy
     from consolibench.metrics.intervals import Estimate
@@ -62,6 +62,9 @@ class Ranking:
     division: str = ""  # entries of different divisions are ranked in separate tables
     plain_learners: tuple[str, ...] = ()  # baselines; the best on validation is the control
     notes: tuple[str, ...] = ()  # sentences to print under the table
+    # Settings of the harness in which a baseline must match the method whose ablation it is. Each
+    # comes with the value that a record has if it does not name one.
+    matched_settings: tuple[tuple[str, Any], ...] = ()
 
     @property
     def columns(self) -> list[Column]:
@@ -78,6 +81,10 @@ class Ranking:
         """Return the entry's validation score for each seed that has one."""
         metric = self.validation.metric if self.validation else ""
         return {r.seed: r.metrics[metric] for r in entry.records if metric in r.metrics}
+
+    def matched_values(self, entry: "Entry") -> dict[str, Any]:
+        """Return the entry's values of the `matched_settings`."""
+        return {name: entry.first.params.get(name, usual) for name, usual in self.matched_settings}
 
     def best_on_validation(self, rivals: Sequence["Entry"]) -> "Entry":
         """Return the best on validation, or the nearest to the defaults if none has such a score.

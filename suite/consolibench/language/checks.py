@@ -17,7 +17,7 @@ from consolibench.core.errors import MethodError
 from consolibench.family.contract import Learner
 from consolibench.family.differences import is_consistent
 from consolibench.family.plan import Outcome
-from consolibench.language.cache.rewrites import Prefix, Update, cache_index, checked_update
+from consolibench.language.cache.rewrites import Prefix, Update, checked_update
 from consolibench.language.cache.slots import Cache, Slots, checked_slots
 from consolibench.language.documents.harness import check_independence
 from consolibench.language.documents.plan import SleepSetup
@@ -150,8 +150,8 @@ def _flat_slots(kept: Slots, slots: int) -> Tensor:
 def _flat_update(returned: Update | None, prefix: Prefix) -> Tensor:
     """Return all that an update adds to the keys and the values of a prefix, as one vector."""
     update = checked_update(returned, prefix.keys)
-    change = torch.zeros(2, *prefix.keys.shape)
-    index = cache_index(update.positions.cpu(), prefix.keys)
+    change, (_, heads, _, size) = torch.zeros(2, *prefix.keys.shape), prefix.keys.shape
+    index = update.positions.cpu()[:, None, :, None].expand(-1, heads, -1, size)
     for side, added in zip(change, (update.keys, update.values), strict=True):
         if added is not None:
             side.scatter_(2, index, added.to(side).expand_as(index))

@@ -309,6 +309,27 @@ def test_a_sweep_reaches_the_board_and_the_figures(bench, task_of, rows, tiny_ba
     assert min(float(dot[name]) for dot in dots for name in ("sleep_seconds", "margin")) > 0
 
 
+def test_a_baseline_is_an_ablation_only_at_the_same_storage(bench, task_of, rows, tiny_backbone):
+    quick = {"reply_tokens": 2, "sweep": {"keep": ["1/2"]}}
+    task = task_of(rows, params={"backbone": str(tiny_backbone)}, protocols={"quick": quick})
+    run = f"run --task {task} --protocol quick --no-track --method"
+
+    def row(label):
+        found = consolibench.leaderboard(task, protocol="quick")
+        return next(each for each in found if each["label"].split()[0] == label)
+
+    printed = " ".join(bench(f"{run} merge,keydiff").stdout.split())
+    assert row("keydiff")["params"]["spread"] == "layer"
+    assert row("merge")["vs_ablation"] is None
+    assert re.search("To run the ablation: [^:]*keydiff[^:]* bits=4 --set spread=even", printed)
+
+    (even, *_) = consolibench.run(
+        "keydiff", task, protocol="quick", params={"spread": "even"}, track=False
+    )
+    lead = row("merge")["score"]["mean"] - even["metrics"]["test_loss"]
+    assert row("merge")["vs_ablation"]["mean"] == pytest.approx(lead)
+
+
 def test_the_example_learns_a_tag_for_each_head(run_method, notes):
     metrics = run_method("tagging", notes).scores.metrics
     assert (metrics["learned_parameters"], metrics["cache_share"] <= 0.25) == (3 * 2, True)

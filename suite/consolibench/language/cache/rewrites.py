@@ -160,8 +160,3 @@ def row_numbers(cache: Tensor) -> Tensor:
 def rows_at(positions: Tensor, rows: Tensor) -> Tensor:
     """Select `positions` (…, layers, n) from each head's `rows` (…, layers, heads, positions)."""
     return rows.gather(-1, positions[..., None, :].expand(*rows.shape[:-1], -1))
-
-
-def cache_index(positions: Tensor, cache: Tensor) -> Tensor:
-    """Expand `positions` (…, layers, n) to an index (…, layers, heads, n, size) into `cache`."""
-    return positions[..., None, :, None].expand(*cache.shape[:-2], -1, cache.shape[-1])

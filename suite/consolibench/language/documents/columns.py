@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from consolibench.family.columns import Column, Ranking
+from consolibench.language.documents.task import Storage
 from consolibench.records.record import Record
 
 SLEEP = Column(
@@ -22,6 +23,7 @@ _FURTHER = (
     Column("cache_bytes", percent=False, higher_is_better=False, digits=0),
     Column("learned_parameters", percent=False, digits=0),
 )
+_STORAGE = tuple(Storage().model_dump(include={"bits", "spread"}).items())
 
 
 def ranking(record: Record, controls: Sequence[str]) -> Ranking:
@@ -44,4 +46,5 @@ def ranking(record: Record, controls: Sequence[str]) -> Ranking:
         _FURTHER,
         notes=(note,),
         plain_learners=tuple(controls),
+        matched_settings=() if record.declarations.get("needs") else _STORAGE,
     )

@@ -13,9 +13,9 @@ import transformers
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from consolibench.core.products import use_fast_products
 from consolibench.family.contract import portable
 from consolibench.language.cache.kv_cache import ATTENTION
-from consolibench.language.cache.products import use_fast_products
 from consolibench.language.cache.rotation import Pairing, find_pairing
 from consolibench.language.data.formats import Problem
 from consolibench.language.task import MAX_TOKENS

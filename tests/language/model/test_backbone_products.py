@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from consolibench.core import products
-from consolibench.language.cache.products import use_fast_products
+from consolibench.core.products import use_fast_products
 
 pytestmark = pytest.mark.skipif(
     (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="needs MKL and oneDNN"
