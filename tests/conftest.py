@@ -44,6 +44,7 @@ REAL_DATA = os.pathsep.join(
 )
 os.environ.pop("BENCH_DATA", None)
 os.environ.setdefault("BENCH_ENGINE", "no-engine")
+os.environ.pop("BENCH_REPOSITORY", None)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ |= {"HF_HUB_OFFLINE": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "OMP_NUM_THREADS": "1"}
 

@@ -25,6 +25,8 @@ jobs:
           pip install --constraint constraints.txt --index-url https://download.pytorch.org/whl/cpu torch torchvision
           pip install --constraint constraints.txt --editable .
       - run: bench leaderboard --format html --output site  # which runs no method's code
+        env:
+          BENCH_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
       - uses: actions/upload-pages-artifact@v5
         with:
           path: site

@@ -1,4 +1,5 @@
 import pytest
+from made_up_budgets import budget_task, made_up  # noqa: F401
 from made_up_submission import made, mine  # noqa: F401
 
 

@@ -1,15 +1,15 @@
 """Builds the leaderboard: all the tables of a protocol, and the tasks that have not been run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from consolibench.board.build_rows import RowBuilder
 from consolibench.board.comparators import Comparators
 from consolibench.board.conditions import narrowed
 from consolibench.board.family_summary import summary_table
-from consolibench.board.load import ranking_of
+from consolibench.board.load import own_runs, ranking_of
 from consolibench.board.missing import (
     MissingRuns,
     missing_baselines,
@@ -19,7 +19,7 @@ from consolibench.board.missing import (
     missing_validation,
 )
 from consolibench.board.results import TaskResults
-from consolibench.board.select import select_results
+from consolibench.board.select import select_results, task_names
 from consolibench.board.tables import Row, Table, rank_rows, with_unique_titles
 from consolibench.catalogue import lookup
 from consolibench.catalogue.present import Present
@@ -38,6 +38,8 @@ class Board:
     tables: list[Table]
     not_run: list[Task]  # the tasks that have no results, or only outdated ones
     results: list[TaskResults]  # behind the tasks' tables, with the settings that were not chosen
+    # If they were looked for: the tasks on which the user has runs under each other protocol.
+    other_protocols: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return the rows of all tables, with the fields of the JSON output."""
@@ -51,8 +53,7 @@ def build_leaderboard(
 
     `settings` are the values of `--set task.NAME=…`. With them, it ranks at those values alone.
     """
-    families = [name.lower() for name in references if name.lower() in FAMILIES]
-    tasks = [name for name in references if name.lower() not in FAMILIES]
+    families, tasks = _families_and_tasks(references)
     tasks += [task.name for task in _published_tasks(protocol) if task.family in families]
     found = []
     if tasks or not families:  # a family may have no task under this protocol
@@ -75,6 +76,32 @@ def build_leaderboard(
     not_run = [t for t in _published_tasks(protocol) if t.name not in run and not settings]
     not_run = [task for task in not_run if task.name in asked or not references]
     return Board(protocol, tables, not_run, found)
+
+
+def runs_under_other_protocols(
+    references: Sequence[str], protocol: str, workspace: Workspace
+) -> dict[str, list[str]]:
+    """Return, by protocol, the tasks with runs of the user's that a board of `protocol` leaves out.
+
+    `references` are the tasks and families of the board, as for `build_leaderboard`.
+    """
+    families, tasks = _families_and_tasks(references)
+    asked = task_names(tasks, workspace) if tasks or not families else []
+    left_out = {
+        (record.protocol, task)
+        for task in task_names([], workspace)
+        for record, *_ in own_runs(workspace, task)
+        if record.protocol != protocol and (task in asked or record.family in families)
+    }
+    found = defaultdict(list)
+    for other, task in sorted(left_out):
+        found[other].append(task)
+    return dict(found)
+
+
+def _families_and_tasks(references: Sequence[str]) -> tuple[list[str], list[str]]:
+    families = [name.lower() for name in references if name.lower() in FAMILIES]
+    return families, [name for name in references if name.lower() not in FAMILIES]
 
 
 def _published_tasks(protocol: str) -> list[Task]:

@@ -8,9 +8,9 @@ from consolibench.records.record import Record
 _RANKING = Ranking(
     Column("test_accuracy"),
     Column("val_accuracy"),
-    beside=(Column("gap"),),
+    beside=(Column("gap", higher_is_better=False),),
     further=(
-        Column("gap_seen"),
+        Column("gap_seen", higher_is_better=False),
         Column("shift_accuracy"),
         Column("mi_input", percent=False, digits=1),
         Column("mi_conditional", percent=False, digits=1),

@@ -25,6 +25,7 @@ from consolibench.records.entries import Origin, format_settings
 
 RANK, METHOD, SCORE, VALIDATION, SEEDS = "rank", "method", "score", "validation", "seeds"
 _DIAGNOSTICS_SHOWN = 4  # only the commonest get a column unasked; JSON and CSV have them all
+_COSTS = ("_bytes", "_seconds", "_parameters")  # of a metric in such a unit, less is better
 
 
 class Layout(Enum):
@@ -57,6 +58,8 @@ class CellColumn(NamedTuple):
     note: str = ""
     meaning: str = ""  # its definition, in Markdown
     is_score: bool = False  # whether it is the ranked score, or that at one value of a sweep
+    lower_is_better: bool = False
+    combines: str = ""  # "mean" or "total", if its cells combine the values of a sweep
 
     @property
     def stacked_heading(self) -> list[str]:
@@ -78,6 +81,7 @@ class TableCells:
     details: list[CellColumn]  # those that explain the score
     notes: list[str]
     commands: list[tuple[str, str]]  # a caption and a command for each of the missing runs
+    row_notes: Sequence[str] = ()  # those of the `notes` that are about single rows
 
     @property
     def columns(self) -> list[CellColumn]:
@@ -99,11 +103,13 @@ def table_cells(
     said = [*notes.number_notes(table, shown), *(offered[key].note for key in (*main, *details))]
     if view.methods and RANK in shown and any(row.rank for row in table.rows):
         said.append("Ranks are among all the methods on the board, not only those shown.")
-    said += notes.remark_notes(table)
+    said += notes.combining_notes(table, [offered[key].combines for key in details])
+    of_rows = [*notes.remark_notes(table)]
     if layout is Layout.PAPER:
-        said += notes.choice_notes(table)
+        of_rows += notes.choice_notes(table)
     else:
-        said += [*(notes.tie_notes(table) if RANK in shown else ()), *notes.version_notes(table)]
+        of_rows += notes.tie_notes(table) if RANK in shown else ()
+        of_rows += notes.version_notes(table)
     commands = [
         (one_line(missing.caption), one_line(invocation.command(missing, table.results)))
         for missing in table.missing
@@ -113,8 +119,9 @@ def table_cells(
         [offered[key] for key in main],
         [offered[key] for key in parts],
         [offered[key] for key in details],
-        [one_line(note) for note in dict.fromkeys(said) if note],
+        [one_line(note) for note in dict.fromkeys([*said, *of_rows]) if note],
         commands,
+        [one_line(note) for note in of_rows],
     )
 
 
@@ -183,15 +190,16 @@ def _chosen_keys(
 
 def _key(name: str, table: Table) -> str:
     """Return the key of the column that a user names by its key, its metric or its heading."""
-    key, validation = _as_key(name), table.ranking.validation
+    key, validation = as_key(name), table.ranking.validation
     for value, heading in table.swept_values.items():
         if name.replace(" ", "").lower() == heading.replace(" ", "").lower():
-            return _as_key(f"{table.results.parameter} {value}")
+            return as_key(f"{table.results.parameter} {value}")
     aliases = {table.ranking.score.metric: SCORE, "cpu_s/seed": "cpu"}
     return (aliases | ({validation.metric: VALIDATION} if validation else {})).get(key, key)
 
 
-def _as_key(name: str) -> str:
+def as_key(name: str) -> str:
+    """Return the key of the column with this name: `fashion_mnist` for "fashion-mnist"."""
     return one_line(re.sub(r"[\s-]+", "_", name.lower()))
 
 
@@ -199,8 +207,9 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
     """Return every column that the table can show, by key."""
     ranking, rows, score = table.ranking, table.rows, table.ranking.score
     places = [Cell(str(r.rank), sum(r.rank) / 2) if r.rank else Cell(NOTHING) for r in rows]
+    cpu = _number_column("cpu", "CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f")
     columns = [
-        CellColumn(RANK, RANK, places),
+        CellColumn(RANK, RANK, places, lower_is_better=True),
         text_column(METHOD, [table.name(row) for row in rows]),
         *(
             text_column(name, [row.first.declarations.get(name) for row in rows])
@@ -221,7 +230,7 @@ def _all_columns(table: Table) -> dict[str, CellColumn]:
         *_swept_columns(table),
         *_metric_columns(rows, ranking.explaining),
         *_diagnostic_columns(table),
-        _number_column("cpu", "CPU s/seed", [row.cost.cpu_seconds for row in rows], ",.1f"),
+        cpu._replace(lower_is_better=True, combines="total"),
         text_column("origin", [row.origin for row in rows]),
     ]
     return {column.key: _with_meaning(column, table) for column in columns}
@@ -241,7 +250,10 @@ def _with_meaning(column: CellColumn, table: Table) -> CellColumn:
         said.append("In points of percent." if ranking.score.percent else "In the score's unit.")
     if column.key == SCORE:
         said.append("It ranks the table, and is the mean over seeds with its 95% interval.")
-    return column._replace(meaning=" ".join(said))
+    combines = (column.combines or ("mean" if metric else "")) if table.swept_values else ""
+    if combines:
+        said.append(f"It is the {combines} over {notes.swept_count(table)}.")
+    return column._replace(meaning=" ".join(said), combines=combines)
 
 
 def _names(table: Table, shown: set[str], layout: Layout) -> list[Cell]:
@@ -313,17 +325,19 @@ def _diagnostic_columns(table: Table) -> Iterator[CellColumn]:
     glossary = load_family(table.first.family).glossary
     found = [row.own_diagnostics for row in table.rows]
     for name, _ in Counter(name for means in found for name in means).most_common():
-        key = _as_key(f"own_{name}")  # it hides no metric
+        key = as_key(f"own_{name}")  # it hides no metric
         column = _number_column(key, f"{name}*", [row.get(name) for row in found], ".3g")
         source = "From what the method reports, in its own unit."
-        yield column._replace(note=f"* {source}", meaning=glossary.get(f"{name}*", source))
+        meaning = glossary.get(f"{name}*", source)
+        yield column._replace(note=f"* {source}", meaning=meaning, combines="mean")
 
 
 def _estimate_column(
     name: str, estimates: Sequence[Estimate | None], column: Column, sign: str = ""
 ) -> CellColumn:
     cells = [Cell(column.format(each, sign), each and each.mean) for each in estimates]
-    return CellColumn(_as_key(name), one_line(name.replace("_", " ")), cells)
+    lower = not column.higher_is_better or column.metric.endswith(_COSTS)
+    return CellColumn(as_key(name), one_line(name.replace("_", " ")), cells, lower_is_better=lower)
 
 
 def _number_column(key: str, heading: str, values: Sequence[float | None], form: str) -> CellColumn:

@@ -20,9 +20,22 @@ def score_notes(table: Table, shown: Container[str]) -> Iterator[str]:
         yield f"{unit} ± 95% interval, over {min(counts)} seed{'s' if counts != {1} else ''}."
     else:
         yield f"{unit} ± 95% interval. Seeds: {_by_row(table, [(r, str(r.seeds)) for r in rows])}."
-    if count := len(table.swept_values):
-        over = "budgets" if table.results.sweeps_budget else f"values of {table.results.parameter}"
-        yield f"The {ranking.score.metric.replace('_', ' ')} is the mean over {count} {over}."
+    if table.swept_values:
+        yield f"The {ranking.score.metric.replace('_', ' ')} is the mean over {swept_count(table)}."
+
+
+def swept_count(table: Table) -> str:
+    """Return what the scores of a sweep's table are the mean over, such as "4 budgets"."""
+    over = "budgets" if table.results.sweeps_budget else f"values of {table.results.parameter}"
+    return f"{len(table.swept_values)} {over}"
+
+
+def combining_notes(table: Table, combines: Container[str]) -> Iterator[str]:
+    """Yield how the columns that explain the score combine a sweep: as a "mean" or a "total"."""
+    if "mean" in combines:
+        yield f"The other metrics are means over the {swept_count(table)} too."
+    if "total" in combines:
+        yield f"CPU time is the total over the {swept_count(table)}."
 
 
 def number_notes(table: Table, shown: Container[str]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The `bench leaderboard` command."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -60,7 +61,7 @@ def leaderboard(
 ) -> None:
     """Rank each task's methods, from your runs and the published ones."""
     from consolibench.board.invocation import Invocation
-    from consolibench.board.leaderboard import build_leaderboard
+    from consolibench.board.leaderboard import build_leaderboard, runs_under_other_protocols
     from consolibench.board.render.cells import require_columns
     from consolibench.board.render.view import View, parse_names
     from consolibench.cli.output.results import print_table
@@ -110,6 +111,10 @@ def leaderboard(
             evidence = Evidence.gather(protocol, workspace)
         else:
             evidence = Evidence.among(protocol, board.results)
+        others = runs_under_other_protocols(invocation.tasks, protocol, workspace)
+        if others and board.tables:  # without tables, that has been said already
+            err.print(f"The site leaves out your runs under --protocol {' and '.join(others)}.")
+        board = replace(board, other_protocols=others)
         typer.echo(write_site(board, evidence, invocation, view, output or Path("site")))
     else:
         from consolibench.board.render.formats import DATA_WRITERS, TEXT_WRITERS

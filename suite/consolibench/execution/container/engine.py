@@ -54,7 +54,8 @@ def find_engine() -> Engine:
             return Engine(program, is_podman="host" in info, passes_pipes=is_local_podman)
     raise UsageError(
         f"No container engine answers ({', and '.join(faults)}); install Podman "
-        "(`apt install podman`, `brew install podman`) or Docker, and start it."
+        "(`apt install podman`, `brew install podman`) or Docker, and start it. "
+        "`bench run` needs none if you drop --container."
     )
 
 

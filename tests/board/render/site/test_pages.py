@@ -1,38 +1,13 @@
 """The site as a visitor meets it: from disk, in Chromium."""
 
-import itertools
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-from consolibench.family.registry import FAMILIES
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.xdist_group("browser")
-
-
-@pytest.fixture(scope="module")
-def browser(needs):
-    needs("Chromium", "which chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    """A phone's. The test fails if it asks for more than files, or if a script errs or alerts."""
-    size, faults = {"width": 360, "height": 700}, []
-    page = browser.new_page(viewport=size, has_touch=True, offline=True)
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
-    for event in ("pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    # Leaving a page aborts the images that it is still loading.
-    page.on("requestfailed", lambda r: "ERR_ABORTED" in r.failure or faults.append(r.url))
-    yield page
-    page.close()
-    assert faults == []
 
 
 def test_a_new_method_gets_a_row_and_a_page_with_its_source_and_settings(bench, page):
@@ -73,6 +48,8 @@ def test_boards_sort_by_keyboard_and_every_page_fits_a_phone(bench, page, hostil
         if page.evaluate("document.activeElement.textContent") == "test accuracy":
             break
     page.keyboard.press("Enter")
+    assert page.locator("[aria-sort=descending]").inner_text().startswith("test accuracy")
+    page.keyboard.press("Enter")
     assert names() == ["online", label, "dropout"]
     assert page.locator("[aria-sort=ascending]").inner_text().startswith("test accuracy")
     for _ in range(2):  # only dropout has an ablation, and empty cells are last either way
@@ -93,30 +70,25 @@ def test_a_heading_is_defined_by_touch_and_by_keyboard(bench, page, invent):
     expect(page.locator(".scroll-hint")).to_be_visible()
 
 
-LABELS_OVERPRINT = """axes => axes.some(axis => {
-    const boxes = [...axis.children].map(label => label.getBoundingClientRect());
-    return boxes.slice(1).some((box, n) => box.left < boxes[n].right);
-})"""
-
-
-@pytest.mark.slow
-def test_the_published_boards_fit_a_phone_a_laptop_and_a_wide_screen(bench, page, monkeypatch):
-    monkeypatch.delenv("BENCH_RESULTS")
+def test_the_steps_to_submit_can_be_copied_and_are_those_of_the_tutorial(bench, page, copy):
     bench("leaderboard --format html")
-    for width, family in itertools.product((390, 1280, 1920), FAMILIES):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(Path(f"site/{family}.html").resolve().as_uri())
-        excess = "all => all.map(region => region.scrollWidth - region.clientWidth)"
-        assert not any(page.eval_on_selector_all(".scroll", excess)), (width, family)
-        assert not page.eval_on_selector_all("thead svg", LABELS_OVERPRINT), (width, family)
-
     page.goto(Path("site/index.html").resolve().as_uri())
-    assert re.search(r"leads with .*noise", page.locator(".leaders li").first.inner_text())
-    page.goto(Path("site/figures.html").resolve().as_uri())
-    titles = page.locator("h2").all_inner_texts()
-    assert len({title.partition(":")[0] for title in titles}) == len(titles)
-    page.get_by_role("link", name="vision-5").click()
-    expect(page.get_by_role("link", name="capacity", exact=True).first).to_be_visible()
+    page.get_by_role("link", name="Submit", exact=True).click()
+    steps = copy(page).splitlines()
+    tutorial = (Path(__file__).parents[4] / "CONTRIBUTING.md").read_text()
+    assert [step.split()[1] for step in steps] == ["new", "check", "run", "submit"]
+    assert [step for step in steps if f"\n{step}\n" not in tutorial] == []
+
+
+def test_runs_under_another_protocol_are_named(bench, invent, words):
+    invent("mine", [1])
+    invent("mine", [1], protocol="quick", task="digits")
+    assert "your runs under --protocol quick" in bench("leaderboard --format html").stderr
+    for name in ("index.html", "vision.html"):
+        assert "leaves out the runs under quick on digits" in words(name)
+    for tasks, is_named in {"vision": True, "digits": True, "mnist": False, "ring": False}.items():
+        bench(f"leaderboard --format html --task {tasks}")
+        assert ("leaves out the runs" in words("index.html")) == is_named, tasks
 
 
 def test_a_new_build_replaces_only_its_own_files(bench, invent, write):

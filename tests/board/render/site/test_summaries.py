@@ -1,9 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
 from consolibench.board.leaderboard import build_leaderboard
-from consolibench.board.render.site.summaries import direction, interval_plot, leader
+from consolibench.board.render.site.summaries import direction, interval_plot
 
 GOOD, POOR = [1] * 95 + [0] * 5, [1] * 50 + [0] * 50
 
@@ -18,17 +16,6 @@ def test_the_axis_of_an_accuracy_stays_within_what_is_possible(invent, tables):
     ticks, whiskers = interval_plot(*tables())
     assert (ticks[0], ticks[-1]) == ((0, "0"), (100, "100"))
     assert whiskers == [[0, 50, 100]]
-
-
-def test_a_lead_within_noise_is_told_from_one_beyond_it(invent, tables):
-    invent("online", *[POOR] * 5)
-    assert leader(tables()) is None
-    invent("mine", *[GOOD] * 5)
-    assert (leader(tables()).row.first.method, leader(tables()).rivals) == ("mine", 0)
-    invent("rival", *[[0] * 6 + [1] * 94] * 5)
-    assert (leader(tables()).row.first.method, leader(tables()).rivals) == ("mine", 1)
-    (table,) = tables()
-    assert leader([replace(table, rows=[table.rows[-1]] * 2)]) is None  # as after --method
 
 
 def test_only_a_difference_beyond_its_interval_is_marked(invent, tables):

@@ -12,7 +12,7 @@ from consolibench.catalogue import lookup
 from consolibench.catalogue.present import Present
 from consolibench.catalogue.requests import TASK_PREFIX, build_requests
 from consolibench.core.errors import UsageError
-from consolibench.records.entries import Entry, Origin
+from consolibench.records.entries import Entry
 from consolibench.records.record import Record
 
 
@@ -40,9 +40,8 @@ def repeat_commands(table: Table, row: Row, present: Present) -> list[str]:
         invocations = [replace(usual, seeds=len(seeds))]
     else:
         invocations = [replace(usual, seed=seed) for seed in seeds]
-    option = " --container" if row.origin is Origin.REPRODUCED else ""
     return [
-        invocation.command(MissingRuns("", method, asked), table.results) + option
+        invocation.command(MissingRuns("", method, asked), table.results)
         for _, asked in commands
         for invocation in invocations
     ]

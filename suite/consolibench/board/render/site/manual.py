@@ -7,13 +7,12 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from consolibench.board.render.site.text import MARKDOWN, unbroken_estimates
 from consolibench.core.workspace import bundled
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 _COMMENT = re.compile(r"^<!--.*-->$", re.MULTILINE)  # as around a table that a script writes
 
 
@@ -25,24 +24,23 @@ class ManualPage(NamedTuple):
     html: Markup
 
 
-def manual_pages() -> Iterator[ManualPage]:
-    """Yield the manual's pages, with links that lead to each other within the site."""
+def manual_pages(repository: str | None) -> Iterator[ManualPage]:
+    """Yield the manual's pages, with links that lead to each other within the site.
+
+    A link to another file of the project leads into the `repository`, if its address is known.
+    """
     for path in sorted(bundled("docs").glob("*.md")):
-        tokens = _MARKDOWN.parse(_COMMENT.sub("", path.read_text("utf-8")))
+        tokens = MARKDOWN.parse(_COMMENT.sub("", path.read_text("utf-8")))
         _name_headings(tokens)
-        _relink([child for token in tokens for child in token.children or ()])
-        html = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+        for token in tokens:
+            token.children = token.children and list(_for_the_site(token.children, repository))
+        html = MARKDOWN.renderer.render(tokens, MARKDOWN.options, {})
         yield ManualPage(_name_in_site(path.name), tokens[1].content, Markup(html))
 
 
 def manual_pictures() -> dict[str, bytes]:
     """Return the pictures that the manual shows, by their names in the site."""
     return {_name_in_site(p.name): p.read_bytes() for p in bundled("docs").glob("figures/*.png")}
-
-
-def inline_html(text: str) -> Markup:
-    """Return a sentence of Markdown as HTML. Any HTML in it stays text."""
-    return Markup(_MARKDOWN.renderInline(text))
 
 
 def _name_in_site(target: str) -> str:
@@ -60,11 +58,28 @@ def _name_headings(tokens: Sequence[Token]) -> None:
             taken[name] += 1
 
 
-def _relink(tokens: Sequence[Token]) -> None:
+def _for_the_site(tokens: Sequence[Token], repository: str | None) -> Iterator[Token]:
+    """Yield a paragraph's tokens. A link that could lead nowhere becomes its text and its path."""
+    path, label = "", ""  # of such a link, while it is open
     for token in tokens:
-        for attribute in token.attrs.keys() & {"href", "src"}:
-            target, mark, anchor = str(token.attrs[attribute]).partition("#")
-            if target.startswith("../"):  # a file of the repository, which the site does not have
-                del token.attrs[attribute]
-            elif target and "://" not in target:
-                token.attrSet(attribute, _name_in_site(target) + mark + anchor)
+        if token.type in ("text", "code_inline"):
+            token.content = unbroken_estimates(token.content)
+        target = str(token.attrs.get("href", ""))
+        if target.startswith("../") and not repository:
+            path, label = target.removeprefix("../"), ""
+        elif path and token.type == "link_close":
+            if label != path:
+                yield from MARKDOWN.parseInline(f" (`{path}`)")[0].children or ()
+            path = ""
+        else:
+            label += token.content
+            for attribute in token.attrs.keys() & {"href", "src"}:
+                token.attrSet(attribute, _address(str(token.attrs[attribute]), repository))
+            yield token
+
+
+def _address(link: str, repository: str | None) -> str:
+    target, mark, anchor = link.partition("#")
+    if target.startswith("../"):
+        return f"{repository}/blob/HEAD/{link.removeprefix('../')}"
+    return _name_in_site(target) + mark + anchor if target and "://" not in target else link

@@ -1,5 +1,6 @@
 """Renders the site's pages, and writes its folder."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -15,18 +16,21 @@ from pygments.lexers import PythonLexer
 
 from consolibench.board.claims import RULE, Evidence, evaluate_claims, protocol_caveat
 from consolibench.board.invocation import Invocation
-from consolibench.board.labels import mean_settings
 from consolibench.board.leaderboard import Board
 from consolibench.board.render import paper_figures
-from consolibench.board.render.cells import METHOD, RANK, SCORE, TableCells, table_cells
-from consolibench.board.render.site.figures import draw_figures
-from consolibench.board.render.site.manual import inline_html, manual_pages, manual_pictures
+from consolibench.board.render.cells import table_cells
+from consolibench.board.render.site.columns import DOTS, column_looks
+from consolibench.board.render.site.figures import draw_figures, figure_name
+from consolibench.board.render.site.leaders import leader
+from consolibench.board.render.site.manual import manual_pages, manual_pictures
 from consolibench.board.render.site.method_pages import method_pages, version_of
-from consolibench.board.render.site.summaries import direction, interval_plot, leader
+from consolibench.board.render.site.repository import repository_address
+from consolibench.board.render.site.summaries import direction, interval_plot, size_of_difference
+from consolibench.board.render.site.sweep_figure import MOST_LINES
+from consolibench.board.render.site.text import command_html, inline_html, with_code
 from consolibench.board.render.view import View
-from consolibench.board.tables import ROLES, VERSUS, Table
+from consolibench.board.tables import ROLES, Table
 from consolibench.catalogue import lookup
-from consolibench.catalogue.cards import card_of
 from consolibench.core.errors import UsageError, printable
 from consolibench.core.folders import require_writable
 from consolibench.family.registry import FAMILIES, load_family
@@ -62,20 +66,31 @@ def _files(
     board: Board, evidence: Evidence, invocation: Invocation, view: View, folder: Path
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the content of each file of the site."""
+    repository = repository_address()
     environment = _environment(board, invocation)
     methods = method_pages(board.tables, invocation.present)
     environment.globals["page_of"] = lambda entry: methods[version_of(entry)].file_name
-    environment.globals["view"] = view
+    environment.globals |= {"view": view, "repository": repository}
     results = evaluate_claims(evidence)
-    tables = {name: [t for t in board.tables if t.first.family == name] for name in FAMILIES}
+    # The mean over a single task would only repeat that task's table.
+    shown = [table for table in board.tables if len(table.summary_tasks) != 1]
+    tables, outdated = (
+        {name: [t for t in kind if t.first.family == name] for name in FAMILIES}
+        for kind in ([t for t in shown if not t.outdated], [t for t in shown if t.outdated])
+    )
 
     def page(name: str, template: str, **context: Any) -> tuple[str, bytes]:
         html = environment.get_template(f"{template}.html").render(here=name, **context)
         return name, printable(html).encode()
 
     figures = list(paper_figures.all_figures().values())
-    pictures, picture_files = draw_figures(evidence, folder)
-    environment.globals |= {"tables": tables, "figures": figures, "pictures": pictures}
+    pictures, picture_files = draw_figures(evidence, shown, folder)
+    environment.globals |= {
+        "tables": tables,
+        "outdated": outdated,
+        "figures": figures,
+        "pictures": pictures,
+    }
 
     yield page("index.html", "index", claims=results)
     for family in FAMILIES:
@@ -85,7 +100,7 @@ def _files(
         yield page(method.file_name, "method", method=method)
     yield page("claims.html", "claims", claims=results)
     yield page("figures.html", "figures")
-    for chapter in manual_pages():
+    for chapter in manual_pages(repository):
         yield page(chapter.file_name, "manual", chapter=chapter)
 
     yield from (picture_files | manual_pictures()).items()
@@ -103,25 +118,31 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "code": with_code,
+        "command": command_html,
         "markdown": inline_html,
         "python": cache(_highlighted),  # many methods share files
         "slug": lookup.safe_name,
-        "settings": mean_settings,
+        "short_title": _short_title,
         "text": format_value,
     }
     environment.globals |= {
-        "card_of": card_of,
-        "column_classes": _column_classes,
+        "column_looks": column_looks,
         "description": _description,
         "differences": paper_figures.differences,
         "direction": direction,
+        "figure_name": figure_name,
         "interval_plot": interval_plot,
         "leader": leader,
         "load_family": load_family,
+        "size_of_difference": size_of_difference,
         "table_cells": table_cells,
+        "dots": DOTS,
+        "most_lines": MOST_LINES,
         "families": FAMILIES,
         "roles": ROLES,
         "protocol": board.protocol,
+        "other_protocols": board.other_protocols,
         "invocation": replace(invocation, is_public=True),
         "caveat": protocol_caveat(board.protocol),
         "rule": RULE,
@@ -130,22 +151,14 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
     return environment
 
 
-def _column_classes(cells: TableCells) -> dict[str, str]:
-    """Return each column's CSS classes, by its key. They decide what a narrow screen leaves out."""
-    classes = {column.key: "number" if column.numeric else "" for column in cells.columns}
-    for column in cells.details:
-        classes[column.key] += " detail"
-    for column in cells.parts:
-        classes[column.key] += " part"
-    for column in [*cells.main, *cells.parts]:
-        if column.key not in (RANK, METHOD, SCORE, *VERSUS.values()):
-            classes[column.key] += " minor"
-    return classes | {RANK: "number rank", METHOD: "name"}
+def _short_title(table: Table) -> str:
+    """Return a table's title without the protocol, which the whole site shares."""
+    return re.sub(rf"[,;] {re.escape(table.first.protocol)}(?=,|$)", "", table.title, count=1)
 
 
 def _description(table: Table) -> str:
     if table.summary_tasks:
-        return "The mean over these tasks. An entry that lacks one is listed, and not ranked."
+        return "A score is the mean over these tasks, each of which has a board of its own."
     task = table.first.task
     return lookup.bundled_task(task).description if task in lookup.task_files() else ""
 

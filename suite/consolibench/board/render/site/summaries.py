@@ -1,19 +1,10 @@
-"""What the site says of a table at a glance: who leads, and where each score lies on an axis."""
+"""What the site says of a table at a glance: which differences are real, and where scores lie."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
 from consolibench.board.tables import Row, Table
-
-
-class Leader(NamedTuple):
-    """The first ranked row of a table."""
-
-    table: Table
-    row: Row
-    rivals: int  # how many others it is not surely better than
 
 
 class IntervalPlot(NamedTuple):
@@ -23,26 +14,18 @@ class IntervalPlot(NamedTuple):
     whiskers: list[list[float]]  # a row's lower bound, mean and upper bound, if it has a score
 
 
-def leader(tables: Iterable[Table]) -> Leader | None:
-    """Return the leader of the first of the tables that is current and ranks several rows.
-
-    A table that is narrowed to some methods may not have its leader.
-    """
-    for table in tables:
-        ranked = [(row, row.rank) for row in table.rows if row.rank]
-        if len(ranked) > 1 and not table.outdated:
-            row, rank = ranked[0]
-            if rank.best == 1:
-                return Leader(table, row, rank.worst - 1)
-    return None
-
-
 def direction(table: Table, row: Row, role: str) -> str:
     """Return "better" or "worse" if a row's difference is beyond its interval, and else ""."""
     difference = row.versus(role)
     if not difference or difference.margin is None or abs(difference.mean) <= difference.margin:
         return ""
     return "better" if (difference.mean > 0) == table.ranking.score.higher_is_better else "worse"
+
+
+def size_of_difference(table: Table, row: Row, role: str) -> str:
+    """Return a row's difference without its sign, for a sentence that says "better" or "worse"."""
+    difference = row.versus(role)
+    return table.ranking.score.format(difference and difference._replace(mean=abs(difference.mean)))
 
 
 def interval_plot(table: Table) -> IntervalPlot:

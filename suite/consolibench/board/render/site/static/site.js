@@ -1,31 +1,12 @@
-// A heading's button sorts its board, and reverses it when pressed again. Empty cells stay last.
-for (const button of document.querySelectorAll(".board button.sort")) {
-  const heading = button.closest("th");
-  const table = heading.closest("table");
-
-  const key = (row) => {
-    const cell = row.cells[heading.cellIndex];
-    return "value" in cell.dataset ? parseFloat(cell.dataset.value) : cell.textContent.trim();
-  };
-
-  button.addEventListener("click", () => {
-    const sign = heading.ariaSort === "ascending" ? -1 : 1;
-    for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
-    heading.ariaSort = sign > 0 ? "ascending" : "descending";
-    const rows = [...table.tBodies[0].rows].sort((one, other) => {
-      const [a, b] = [key(one), key(other)];
-      if (typeof a === "string") return sign * a.localeCompare(b);
-      return isNaN(a) - isNaN(b) || sign * (a - b) || 0;
-    });
-    table.tBodies[0].append(...rows);
-  });
-}
+// What every page does. boards.js has what only boards do.
 
 const overflows = (region) => region.scrollWidth > region.clientWidth;
 
-// A board starts with all its columns only if they fit.
-for (const box of document.querySelectorAll(".all-columns input")) {
-  box.checked = !overflows(box.closest(".board").querySelector(".scroll"));
+function newButton(text, onClick) {
+  const button = document.createElement("button");
+  Object.assign(button, { type: "button", className: "action", textContent: text });
+  button.addEventListener("click", () => onClick(button));
+  return button;
 }
 
 // A table that is wider than the screen says so.
@@ -35,7 +16,40 @@ for (const region of document.querySelectorAll(".scroll")) {
   observer.observe(region.querySelector("table"));
 }
 
-// A link to a claim opens it.
-const openClaim = () => document.querySelector("details:target")?.setAttribute("open", "");
-addEventListener("hashchange", openClaim);
-addEventListener("load", openClaim);
+// A command or an example can be copied, where the browser allows that.
+for (const code of navigator.clipboard ? document.querySelectorAll("pre:not(.source) > code") : []) {
+  const copy = newButton("Copy", async (button) => {
+    await navigator.clipboard.writeText(code.innerText.trimEnd());
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  });
+  code.parentElement.classList.add("copyable");
+  code.after(copy);
+}
+
+// A picture that had to shrink can be enlarged, and then scrolls sideways.
+for (const image of document.querySelectorAll("main img")) {
+  const frame = Object.assign(document.createElement("span"), { className: "picture" });
+  const enlarge = newButton("Enlarge", (button) => {
+    button.textContent = frame.classList.toggle("enlarged") ? "Fit to the page" : "Enlarge";
+  });
+  image.replaceWith(frame, enlarge);
+  frame.append(image);
+  image.addEventListener("click", () => enlarge.hidden || enlarge.click());
+  const fits = () => (image.getAttribute("width") ?? image.naturalWidth) <= frame.clientWidth;
+  const offer = () => (enlarge.hidden = fits());
+  new ResizeObserver(offer).observe(frame);
+  image.addEventListener("load", offer);
+}
+
+// A link to something that is folded away opens it.
+function openTarget() {
+  const target = document.querySelector(":target");
+  const folded = target?.closest("details:not([open])");
+  if (folded) {
+    folded.open = true;
+    target.scrollIntoView();
+  }
+}
+addEventListener("hashchange", openTarget);
+addEventListener("load", openTarget);
