@@ -19,6 +19,13 @@ def test_each_result_has_the_settings_that_its_task_gave(made_up, bench, words):
     assert "at 1/2 50.0% ± 12.7 window=2 at 1/8 30.0% ± 12.7 window=4" in text
 
 
+def test_an_ablation_that_is_a_setting_is_called_the_method_itself(made_up, bench, words):
+    made_up("gist", (50, 80), (50, 80))
+    made_up("gist", (40, 20), (40, 20), trained=[False])
+    bench("leaderboard --format html --task own.yaml")
+    assert "points better than itself with trained=false" in words("language-gist.html")
+
+
 def test_without_its_source_a_result_has_all_its_settings(invent, bench, words):
     invent("gone", [1, 0], params={"rate": 0.5})
     bench("leaderboard --format html")

@@ -113,6 +113,8 @@ def test_a_phones_first_screen_has_a_leader_a_board_or_a_score(visit, page, fami
     expect(page.locator(".leaders li").first).to_be_in_viewport(ratio=1)
     for card in page.locator(".leaders li").all_inner_texts():
         assert re.search(r" leads.*: .*[a-z)] \d", card)  # the metric's name, then the score
+    visit("claims", 390)
+    expect(page.locator(".verdict").first).to_be_in_viewport(ratio=1)
     for name in families:
         visit(name, 390)
         expect(page.locator(".board table").first).to_be_in_viewport()
@@ -135,6 +137,7 @@ def test_a_figure_leads_to_its_claim_and_that_to_its_board(visit, page):
     visit("claims", 1280)
     claim = page.locator("details:has(> p a):has(td a)").first.get_attribute("id")
     visit("figures", 1280)
+    assert page.locator("section").first.locator("img").count() > 0  # the drawn ones come first
     titles = page.locator("h2").all_inner_texts()
     assert len({title.partition(":")[0] for title in titles}) == len(titles)
     page.get_by_role("link", name=claim, exact=True).first.click()
