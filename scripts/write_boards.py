@@ -1,4 +1,4 @@
-"""Writes the published scores for `dvc metrics`, and the tables in the manual's results pages.
+"""Writes the published scores for `dvc metrics`, and the tables in the README and the manual.
 
 A page asks for a table with a pair of comments, and whatever stands between them is replaced:
 
@@ -99,8 +99,13 @@ def _claims(families: list[str], board: Board) -> str:
     )
 
 
+def pages(root: Path) -> list[Path]:
+    """Return the pages that may have tables: the README and the manual."""
+    return [*root.glob("README.md"), *root.glob("docs/*.md")]
+
+
 def main() -> None:
-    """Write docs/scores.json, and the tables in the pages of docs/."""
+    """Write docs/scores.json, and the tables in the pages."""
     board = published_board([])
     scores = {
         table.title if table.summary_tasks else table.title.replace(", standard", ""): {
@@ -109,7 +114,7 @@ def main() -> None:
         for table in View().shown(board).tables
     }
     Path("docs/scores.json").write_text(json.dumps(scores, indent=1, sort_keys=True) + "\n")
-    for path in Path("docs").glob("*.md"):
+    for path in pages(Path()):
         path.write_text(with_tables(path.read_text("utf-8"), board), "utf-8")
 
 

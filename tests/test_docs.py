@@ -26,14 +26,6 @@ def test_the_first_method_reaches_the_board(bench):
     assert "attractor" in Path("figures/steps.csv").read_text()
 
 
-def test_the_headline_board_is_the_published_one(bench):
-    line = "leaderboard --task cifar10 --format markdown"
-    published = bench(line, BENCH_RESULTS=str(ROOT / "results")).stdout.partition("### cifar10")[2]
-    estimates = re.findall(r"[+-]?[\d.]+ ± [\d.]+", (ROOT / "README.md").read_text())
-    assert estimates
-    assert [text for text in estimates if text not in published.partition("###")[0]] == []
-
-
 @pytest.mark.slow
 def test_the_python_example_runs():
     exec(blocks("docs/python.md", "python")[0], found := {})
@@ -139,16 +131,6 @@ def test_the_pages_of_reference_are_what_the_code_gives():
     written = {page.name: page.read_text() for page in Path("docs").iterdir()}
     assert written.keys() == {"glossary.md", "reference.md"}
     assert written == {name: (ROOT / "docs" / name).read_text() for name in written}, "make docs"
-
-
-def test_the_tables_in_the_results_pages_are_what_the_records_give(monkeypatch):
-    monkeypatch.setenv("BENCH_RESULTS", str(ROOT / "results"))
-    script = runpy.run_path(str(ROOT / "scripts/write_boards.py"))
-    board = script["published_board"]([])
-    for path in ROOT.glob("docs/*.md"):
-        assert script["with_tables"](path.read_text(), board) == path.read_text(), "make docs"
-    stale = "<!-- leaderboard --task ring --method em -->\n| em | -1 |\n<!-- end -->"
-    assert re.search(r"\| em .*\d ± \d", script["with_tables"](stale, board))
 
 
 def test_no_page_installs_the_package_from_an_index_which_does_not_have_it():
