@@ -5,6 +5,7 @@ import pytest
 
 import consolibench
 from consolibench.board.leaderboard import build_leaderboard
+from consolibench.board.tables import Table
 from consolibench.core.workspace import bundled
 from consolibench.records.store import RunStore
 
@@ -142,3 +143,12 @@ def test_the_episodic_summary_shows_the_real_control_and_only_methods_that_fit(
     gap = shown["em"].score.mean - shown["episodes / gru-tuned"].score.mean
     assert gap == pytest.approx(shown["em"].versus("control").mean)
     assert {"control", "logistic", "ridge"} <= {row["method"] for row in whole.as_data()}
+
+
+def test_the_work_of_naming_rows_grows_only_with_their_number(invent, bench, monkeypatch):
+    named, name = [], Table.name
+    monkeypatch.setattr(Table, "name", lambda table, row: named.append(row) or name(table, row))
+    for number in range(40):
+        invent(f"method-{number}", *[[0, 1, 1, number % 2]] * 5)
+    assert "method-39" in bench("leaderboard").stdout
+    assert 40 <= len(named) <= 10 * 40

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple, Self
 
@@ -202,6 +203,11 @@ class Table:
     def name(self, row: Row) -> str:
         """Return a row's label, without the settings that have a column of their own."""
         return mean_label(row.mean, self.ranking.declared)
+
+    @cached_property
+    def name_counts(self) -> Counter[str]:
+        """How many rows have each `name`."""
+        return Counter(map(self.name, self.rows))
 
     def cannot_fit(self, row: Row) -> list[Any]:
         """Return the budgets that a row lacks because its method declined them."""

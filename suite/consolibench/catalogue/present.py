@@ -34,9 +34,10 @@ class Present:
 
     def kept_source(self, name: str, family: str) -> Path | None:
         """Return a run's copy of the file that a method was last run from, if there is one."""
-        note = self.names.note(Name(family, name))
+        if not (note := self.names.note(Name(family, name))):
+            return None
         for record, files in RunStore(self.names.out).records(method=name):
-            if note and record.provenance.method_code == note.code:
+            if record.provenance.method_code == note.code:
                 for path in files.sources():
                     with suppress(UsageError):  # a file that the method imports defines no method
                         if read_method(path, name).code.source.code_hash == note.code:

@@ -142,7 +142,7 @@ def version_notes(table: Table) -> Iterator[str]:
 def row_label(table: Table, row: Row) -> str:
     """Return a row's name, with its declarations where another row has the same name."""
     name = table.name(row)
-    if sum(table.name(other) == name for other in table.rows) == 1:
+    if table.name_counts[name] == 1:
         return name
     return " ".join([name, *_declarations(table, row)])
 
