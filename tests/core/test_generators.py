@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from consolibench.core.checkpoints import resume, save_checkpoint
-from consolibench.core.generators import generators_kept
+from consolibench.core.generators import generators_kept, seed_generators
 
 
 class OnTheGpu(torch.Tensor):
@@ -51,6 +51,19 @@ def test_keeping_the_generators_leaves_cuda_unstarted_and_with_the_programs_seed
     with generators_kept():
         torch.manual_seed(6)
     assert seeds[-1] == 5
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_a_seed_reaches_every_generator_that_there_is(monkeypatch, gpus):
+    on_the_gpu = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", on_the_gpu.append)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    seed_generators(7)
+    assert on_the_gpu == [7] * gpus
+    assert torch.rand(()) == torch.rand((), generator=torch.Generator().manual_seed(7))
+    assert random.random() == random.Random(7).random()
+    assert np.random.rand() == np.random.RandomState(7).rand()
 
 
 def test_a_checkpoint_resumes_the_draws_on_the_cpu_and_on_the_gpu(gpu, tmp_path):

@@ -1,4 +1,4 @@
-"""Saves and restores the global random generators, on the CPU and on the devices in use."""
+"""Seeds, saves and restores the global random generators, on the CPU and on the devices in use."""
 
 import random
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +9,19 @@ if TYPE_CHECKING:
     import torch
 
 _WITH_A_GENERATOR = "cuda", "mps"
+
+
+def seed_generators(seed: int) -> None:
+    """Seed Python, NumPy, and torch on every device."""
+    import numpy as np
+    import torch
+
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch.cuda.device_count() or torch.backends.mps.is_available():
+        torch.manual_seed(seed)
+    else:  # that would note a traceback for each kind of GPU, which costs more than a small hook
+        torch.default_generator.manual_seed(seed)
 
 
 def torch_states(devices: Iterable["torch.device"]) -> dict["torch.device", "torch.Tensor"]:

@@ -1,6 +1,5 @@
 """Calls a method in this process."""
 
-import random
 import sys
 import traceback
 from bdb import BdbQuit
@@ -12,10 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 
 from consolibench.core.errors import CannotFitError, MethodError, one_line
+from consolibench.core.generators import seed_generators
 from consolibench.core.lazy import resolve
 from consolibench.core.opened_files import FileWatcher, Stamp
 from consolibench.execution.learners.file_guard import FileGuard
@@ -65,9 +64,7 @@ class LocalLearner:
             self.reset()  # the method's file may make tensors as it is imported
 
     def seed(self, seed: int) -> None:
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
+        seed_generators(seed)
 
     def snapshot(self) -> None:
         method = self._method
