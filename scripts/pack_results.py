@@ -1,4 +1,4 @@
-"""Packs the runs under results/ into one file for each task and method, as they are published.
+"""Packs the runs under results/ into one compressed file for each task and method.
 
 python scripts/pack_results.py cifar10
 python scripts/pack_results.py svhn docs/records   # in another folder
@@ -40,6 +40,7 @@ def pack(task: str = "*", folder: str = "results") -> None:
     kept = {run_id for runs in by_method.values() for run_id in runs}
     print(f"Packed {len(kept)} runs, and dropped {len(list(store.records(task))) - len(kept)}.")
     store.remove(task, "*", lambda record: record.id not in kept)
+    store.compress(task)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def test_packing_keeps_the_board_and_drops_earlier_tasks_and_changed_code(invent
     before = [row for row in consolibench.leaderboard("mnist") if row["method"] == "online"]
     for _ in range(2):
         pack()
-        assert list(Path("results").rglob("*.*")) == [Path("results/mnist/online.jsonl")]
+        assert list(Path("results").rglob("*.*")) == [Path("results/mnist/online.jsonl.gz")]
         assert consolibench.leaderboard("mnist") == before[:1]
     assert [(row["seeds"], bool(row["outdated"])) for row in before] == [(2, False), (1, True)]
 
@@ -33,7 +33,7 @@ def test_runs_that_are_packed_are_finished(pack):
     pack("ring")
     shutil.move("results", "runs")
     assert consolibench.run("logistic", "ring", protocol="quick", track=False) == records
-    assert list(Path("runs/ring").iterdir()) == [Path("runs/ring/logistic.jsonl")]
+    assert list(Path("runs/ring").iterdir()) == [Path("runs/ring/logistic.jsonl.gz")]
 
 
 def test_a_method_that_cannot_be_read_loses_nothing(invent, pack):

@@ -1,5 +1,6 @@
 """dvc.yaml, in a copy of the repository, with a folder as the remote."""
 
+import gzip
 import json
 import os
 import shutil
@@ -47,8 +48,8 @@ def test_only_what_changed_is_redone_and_the_data_reaches_a_fresh_clone(write, t
         file.write("CHANGED = True\n")
     assert list(json.loads(run(status, "fresh"))) == ["episodic@ring"]
 
-    packed = Path("fresh/results/ring/em.jsonl")
-    packed.write_text(packed.read_text().partition("\n")[2])
+    packed = Path("fresh/results/ring/em.jsonl.gz")
+    packed.write_bytes(gzip.compress(gzip.decompress(packed.read_bytes()).partition(b"\n")[2]))
     run("dvc repro --single-item boards", "fresh")
     moved = json.loads(run("dvc metrics diff --json", "fresh"))["docs/scores.json"]
     assert [name for name, change in moved.items() if "diff" in change] == ["ring.em"]

@@ -1,6 +1,8 @@
 """The records under results/ are those that the present code gives."""
 
+import gzip
 import logging
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -25,11 +27,15 @@ pytestmark = pytest.mark.xdist_group("published")
 RESULTS = Path(__file__).parents[1] / "results"
 
 
+def lines_of(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+        return file.readlines()
+
+
 @pytest.fixture(scope="module")
 def published():
     records = [record for record, _ in RunStore(RESULTS).results()]
-    lines = sum(len(path.read_bytes().splitlines()) for path in RESULTS.glob("*/*.jsonl"))
-    assert len(records) == lines > 0
+    assert len(records) == sum(len(lines_of(path)) for path in RESULTS.glob("*/*.jsonl*")) > 0
     assert not any(map(why_outdated, records))
     return records
 
@@ -55,8 +61,14 @@ def test_each_is_of_the_present_method_and_task_and_was_scored_in_a_container(pu
 
 def test_they_are_packed_and_within_30_megabytes():
     files = [path for path in RESULTS.glob("[!_.]*/**/*") if path.is_file()]
-    assert {path.suffix for path in files} == {".jsonl"}
+    assert [path for path in files if not path.name.endswith((".jsonl", ".jsonl.gz"))] == []
     assert sum(path.stat().st_size for path in files) <= 30e6
+
+
+def test_none_says_where_the_clone_is():
+    lines = (line for path in RESULTS.glob("*/*.jsonl*") for line in lines_of(path))
+    folders = re.compile(rf"{re.escape(str(RESULTS.parent))}/(tasks|baselines|submissions)")
+    assert not any(map(folders.search, lines))
 
 
 def test_the_language_refiners_row_cannot_go_to_an_untrained_setting(published):

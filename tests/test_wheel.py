@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from consolibench.records.store import RunStore
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
@@ -37,8 +39,8 @@ def test_the_wheel_carries_everything_and_runs_from_an_empty_folder(bench_proces
     shown = "".join(bench_process("show refiner", **installed).stdout.split())
     assert "site/consolibench/baselines" in shown
     rows = json.loads(bench_process("leaderboard --json", BENCH_RESULTS="", **installed).stdout)
-    published = {(path.parent.name, path.stem) for path in ROOT.glob("results/*/*.jsonl")}
-    assert published <= {(row["task"], row["method"]) for row in rows}
+    published = {(record.task, record.method) for record, _ in RunStore(ROOT / "results").results()}
+    assert set() < published <= {(row["task"], row["method"]) for row in rows}
     assert (
         "refiner"
         in bench_process(

@@ -1,4 +1,5 @@
 import codecs
+import gzip
 import math
 
 import numpy as np
@@ -6,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from consolibench.core.errors import UsageError
 from consolibench.records.record import Items
-from consolibench.records.store import DETAILS, RECORD, RunStore, read_record
+from consolibench.records.record_json import read_record
+from consolibench.records.store import DETAILS, RECORD, RunStore
 
 
 @given(st.lists(st.booleans()))
@@ -54,9 +57,13 @@ def records(store, **filters):
     return [record for record, _ in store.records(**filters)]
 
 
+def files_of(store):
+    return [path for path in store.root.rglob("*") if path.is_file()]
+
+
 def test_packed_runs_come_back_as_they_were(store, runs, packed):
     assert records(store) == runs
-    assert [path for path in store.root.rglob("*") if path.is_file()] == [packed]
+    assert files_of(store) == [packed]
     assert store.tasks() == {"mnist"}
     assert records(store, task="digits") == records(store, method="refiner") == []
 
@@ -132,6 +139,43 @@ def test_a_file_as_git_or_an_editor_leaves_it_is_read_and_not_touched(store, run
     store.pack([(runs[0], {})])
     assert records(store) == [*runs[1:], runs[0]]
     assert not caplog.text
+
+
+def test_compressed_runs_are_read_packed_and_removed_as_plain_ones_are(store, runs, packed):
+    text, compressed = packed.read_bytes(), packed.with_suffix(".jsonl.gz")
+    store.compress()
+    assert (files_of(store), gzip.decompress(compressed.read_bytes())) == ([compressed], text)
+    assert (records(store), store.tasks()) == (runs, {"mnist"})
+    assert all(store.is_in_place(*run) for run in store.records())
+    store.pack([(runs[0], {})])
+    assert (files_of(store), records(store)) == ([compressed], [*runs[1:], runs[0]])
+    store.remove("*", "*", lambda record: True)
+    assert files_of(store) == []
+
+
+@pytest.mark.parametrize("by", ["compress", "pack"])
+def test_a_run_in_both_a_plain_and_a_compressed_file_ends_up_in_one(store, runs, packed, by):
+    store.compress()
+    newer = runs[0].model_copy(update={"diagnostics": {"new": 1.0}})
+    packed.write_text(newer.model_dump_json())
+    store.compress() if by == "compress" else store.pack([(newer, {})])
+    assert sorted(records(store), key=lambda record: record.seed) == [newer, *runs[1:]]
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [lambda b: b[:-20], lambda b: b[:10] + b"\xff" + b[11:], gzip.decompress],
+    ids=["cut short", "altered", "not compressed"],
+)
+def test_a_damaged_compressed_file_is_named_and_not_overwritten(store, runs, caplog, damaged):
+    store.compress()
+    (path,) = files_of(store)
+    path.write_bytes(content := damaged(path.read_bytes()))
+    assert records(store) == []
+    assert f"Skipped {path}: " in caplog.text
+    with pytest.raises(UsageError, match=r"Cannot read .*online"):
+        store.pack([(runs[0], {})])
+    assert path.read_bytes() == content
 
 
 def test_what_cannot_be_opened_is_named_and_passed_over(store, runs, packed, caplog):

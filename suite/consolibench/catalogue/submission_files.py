@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from consolibench.core.errors import UsageError, printable
-from consolibench.records.store import PACKED_SUFFIX, RECORD
+from consolibench.records import packed_files
+from consolibench.records.store import RECORD
 
 RECORDS = "records"
 
@@ -27,7 +28,7 @@ def require_reviewable(folder: Path) -> None:
     """Refuse a folder with binary or large files, which could hide weights or labels."""
     text = records = 0
     for path in filter(Path.is_file, _entries(folder)):
-        holds_records = path.name == RECORD or path.suffix == PACKED_SUFFIX
+        holds_records = path.name == RECORD or path.suffix == packed_files.PLAIN
         if is_record := holds_records and path.is_relative_to(folder / RECORDS):
             if (records := records + path.stat().st_size) > MAX_RECORDS_BYTES:
                 limit = f"{MAX_RECORDS_BYTES >> 20} MiB"

@@ -29,7 +29,8 @@ from consolibench.execution.tracking import mirroring
 from consolibench.family.plan import Outcome, Request
 from consolibench.family.registry import load_family
 from consolibench.records.record import Cost, Record, Run
-from consolibench.records.store import RECORD, TRACEBACK, RunStore, read_record
+from consolibench.records.record_json import read_record
+from consolibench.records.store import RECORD, TRACEBACK, RunStore
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,8 @@ from consolibench.core.folders import write_atomically
 from consolibench.core.hashing import digest, file_digest
 from consolibench.execution.destinations import Destinations, EarlierRecords
 from consolibench.records.record import Run
-from consolibench.records.store import RunStore, read_record
+from consolibench.records.record_json import read_record
+from consolibench.records.store import RunStore
 
 if TYPE_CHECKING:
     from consolibench.execution.mlflow_store import MlflowStore

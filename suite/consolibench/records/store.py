@@ -1,11 +1,10 @@
 """Reads and writes a folder of runs, in its two layouts.
 
 - `<task>/<method>/<id>/record.json`, with the run's other files beside it, is what a run writes.
-- `<task>/<method>.jsonl` is how runs are submitted and published. Each line is a record, with the
-  files that figures need under the further key "files".
+- `<task>/<method>.jsonl`, or `.jsonl.gz`, is how runs are submitted and published. Each line is a
+  record, with the files that figures need under the further key "files".
 """
 
-import codecs
 import json
 import logging
 import shutil
@@ -19,10 +18,12 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from consolibench.core.errors import describe_invalid, one_line
-from consolibench.core.folders import atomic_folder, write_atomically
+from consolibench.core.errors import describe_invalid
+from consolibench.core.folders import atomic_folder
 from consolibench.core.hashing import digest
+from consolibench.records import packed_files
 from consolibench.records.record import Record, Run
+from consolibench.records.record_json import parse_record, read_or_warn, read_record
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,6 @@ TRACES = "traces.safetensors"
 DREAMS = "dreams.safetensors"
 TRACEBACK = "traceback.txt"
 SOURCE = "source"  # the folder with a copy of the method's files
-PACKED_SUFFIX = ".jsonl"
 
 _COMPACT = (",", ":")
 
@@ -51,7 +51,9 @@ class RunFiles:
         """Return the content of a file, or None if the run has not kept it."""
         if not self.has(name):
             return None
-        return json.dumps(self._packed[name]).encode() if self.line else _read(self.path / name)
+        if self.line:
+            return json.dumps(self._packed[name]).encode()
+        return read_or_warn(self.path / name)
 
     def has(self, name: str) -> bool:
         """Return whether the run has kept a file."""
@@ -110,10 +112,9 @@ class RunStore:
 
     def records(self, task: str = "*", method: str = "*") -> Iterator[tuple[Record, RunFiles]]:
         """Yield each run that can be read, failed ones too. The packed ones come first."""
-        for path in self._packed_files(task, method):
-            for line, record in _parse_lines(path, _read(path) or b""):
-                if record:
-                    yield record, RunFiles(path, line)
+        for path in packed_files.find(self.root, task, method):
+            for line, packed in packed_files.runs(path):
+                yield packed, RunFiles(path, line)
         for path in self.paths(task, method):
             if record := read_record(path):
                 yield record, RunFiles(path.parent)
@@ -124,11 +125,9 @@ class RunStore:
 
     def tasks(self) -> set[str]:
         """Return the names of the tasks that have any runs."""
-        return {
-            folder.name
-            for folder in self.root.glob("[!.]*")
-            if any(folder.glob("*/*")) or any(folder.glob(f"*{PACKED_SUFFIX}"))
-        }
+        unpacked = (folder for folder in self.root.glob("[!.]*") if any(folder.glob("*/*")))
+        packed = (path.parent for path in packed_files.find(self.root, "[!.]*", "*"))
+        return {folder.name for folder in (*unpacked, *packed)}
 
     def pack(self, runs: Sequence[tuple[Record, Mapping[str, Any]]]) -> None:
         """Write runs to the packed files of their tasks and methods.
@@ -141,26 +140,35 @@ class RunStore:
             row = record.model_dump(mode="json") | {"files": files}
             lines[record.task, record.method].append(json.dumps(row, separators=_COMPACT).encode())
         for (task, method), added in lines.items():
-            _rewrite(self.root / task / f"{method}{PACKED_SUFFIX}", lambda r: r.id in ids, added)
+            places = packed_files.places(self.root / task, method)
+            first, *others = [path for path in places if path.exists()] or places[:1]
+            packed_files.rewrite(first, lambda r: r.id in ids, added)
+            for path in others:
+                packed_files.rewrite(path, lambda r: r.id in ids)
             self._remove_folders(task, method, lambda r: r.id in ids)
+
+    def compress(self, task: str = "*") -> None:
+        """Compress the packed files. Runs that are packed later join those that are there."""
+        for path in packed_files.find(self.root, task, "*"):
+            packed_files.compress(path)
 
     def remove(self, task: str, method: str, unwanted: Callable[[Record], bool]) -> None:
         """Delete the `unwanted` runs, in both layouts. A record that cannot be read stays."""
-        for path in self._packed_files(task, method):
-            _rewrite(path, unwanted)
+        for path in packed_files.find(self.root, task, method):
+            packed_files.rewrite(path, unwanted)
         self._remove_folders(task, method, unwanted)
 
     def is_in_place(self, record: Record, files: RunFiles) -> bool:
         """Return whether a run is where it was saved, and so is no copy that somebody has made."""
         if files.line:
-            return files.path == self.root / record.task / f"{record.method}{PACKED_SUFFIX}"
+            return files.path in packed_files.places(self.root / record.task, record.method)
         return files.path == self.folder(record, failed=record.status == "failed")
 
     def delete(self, runs: Sequence[RunFiles]) -> None:
         """Delete just these runs, in either layout."""
         for path in {files.path for files in runs if files.line}:
-            unwanted = [_parse(f.line, str(path)) for f in runs if f.line and f.path == path]
-            _rewrite(path, unwanted.__contains__)
+            unwanted = [parse_record(f.line, str(path)) for f in runs if f.line and f.path == path]
+            packed_files.rewrite(path, unwanted.__contains__)
         for files in runs:
             if not files.line:
                 _delete_folder(files.path)
@@ -178,10 +186,6 @@ class RunStore:
                     (folder / RECORD).write_bytes(renamed.model_dump_json().encode())
                 _delete_folder(path.parent)
 
-    def _packed_files(self, task: str, method: str) -> list[Path]:
-        paths = self.root.glob(f"{task}/{method}{PACKED_SUFFIX}")
-        return sorted(path for path in paths if not path.name.startswith("."))  # as macOS leaves
-
     def _remove_folders(self, task: str, method: str, unwanted: Callable[[Record], bool]) -> None:
         for path in self.paths(task, method):
             record = read_record(path)
@@ -194,47 +198,3 @@ def _delete_folder(folder: Path) -> None:
     shutil.rmtree(folder)
     with suppress(OSError):
         folder.parent.rmdir()
-
-
-def read_record(path: Path) -> Record | None:
-    """Return the record in a `record.json`, or warn and return None if it cannot be read."""
-    text = _read(path)
-    return None if text is None else _parse(text, str(path))
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        log.warning("Skipped %s: %s.", path, one_line(error))
-        return None
-
-
-def _parse(text: bytes, place: str) -> Record | None:
-    try:
-        return Record.model_validate_json(text)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"] == ("format",) and isinstance(fault["input"], int) and fault["input"] > 1:
-            log.warning("Skipped %s, which is of a newer format; upgrade consolibench.", place)
-        else:
-            log.warning("Skipped %s, which is not a record: %s.", place, describe_invalid(error))
-        return None
-
-
-def _parse_lines(path: Path, content: bytes) -> Iterator[tuple[bytes, Record | None]]:
-    """Yield each line of a packed file that is not blank, with its record if it can be read."""
-    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
-        if line.strip():
-            yield line, _parse(line, f"{path}, line {number}")
-
-
-def _rewrite(path: Path, unwanted: Callable[[Record], bool], added: Sequence[bytes] = ()) -> None:
-    """Drop the `unwanted` runs from a packed file, and add lines. An empty file is deleted."""
-    # A file that cannot be read must raise here, or its runs would be lost.
-    before = list(_parse_lines(path, path.read_bytes())) if path.exists() else []
-    kept = [line for line, record in before if not (record and unwanted(record))]
-    if not (kept or added):
-        path.unlink()
-    elif added or len(kept) < len(before):
-        write_atomically(path, b"".join(line + b"\n" for line in [*kept, *added]))

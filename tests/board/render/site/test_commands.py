@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
@@ -79,14 +80,11 @@ def test_there_is_none_once_the_task_asks_for_other_runs(bench, write, write_met
 def cheapest():
     """The published file of results that is quickest to repeat, of those that need no data."""
     tasks = [name for name in lookup.task_files() if lookup.bundled_task(name).family == "episodic"]
-    files = [path for task in tasks for path in bundled("results").glob(f"{task}/*.jsonl")]
-    if not files:
-        pytest.skip("no episodic results are published")
-
-    def seconds(path):
-        return sum(json.loads(run)["cost"]["cpu_seconds"] for run in path.read_text().splitlines())
-
-    return min(files, key=seconds)
+    seconds = Counter()
+    for task in tasks:
+        for record, files in RunStore(bundled("results")).results(task):
+            seconds[files.path] += record.cost.cpu_seconds
+    return min(seconds, key=seconds.get)
 
 
 @pytest.fixture
