@@ -108,9 +108,7 @@ def main() -> None:
     """Write docs/scores.json, and the tables in the pages."""
     board = published_board([])
     scores = {
-        table.title if table.summary_tasks else table.title.replace(", standard", ""): {
-            row.label: round(row.score.mean, 6) for row in table.rows if row.score
-        }
+        table.short_title: {row.label: round(row.score.mean, 6) for row in table.rows if row.score}
         for table in View().shown(board).tables
     }
     Path("docs/scores.json").write_text(json.dumps(scores, indent=1, sort_keys=True) + "\n")

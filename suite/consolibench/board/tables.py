@@ -1,5 +1,6 @@
 """`Table` and `Row`, which every output format is made from, and their ranks."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -187,6 +188,11 @@ class Table:
     def first(self) -> Record:
         """A record to read the table's family, task and protocol from."""
         return self.results.first
+
+    @property
+    def short_title(self) -> str:
+        """The title without the protocol, for where all tables have the same."""
+        return re.sub(rf"[,;] {re.escape(self.first.protocol)}(?=,|$)", "", self.title, count=1)
 
     @property
     def outdated(self) -> str | None:

@@ -10,9 +10,9 @@ RANKING = Ranking(
         Column("average_accuracy", digits=1),
         Column("backward_transfer", digits=1),
         Column("day_given_accuracy", digits=1),
-        Column("memory_bytes", percent=False, digits=0),
-        Column("consolidation_seconds", percent=False, digits=1),
-        Column("recall_seconds", percent=False, digits=1),
+        Column.of_cost("memory_bytes"),
+        Column.of_cost("consolidation_seconds", digits=1),
+        Column.of_cost("recall_seconds", digits=1),
     ),
     plain_learners=("gdumb", "herding", "ncm", "ppca", "qda", "slda"),
 )

@@ -22,7 +22,7 @@ Memory = dict[str, Tensor]
 MAX_TENSORS = 10_000  # in a memory
 
 _BATCH_ROWS, _BATCH_NUMBERS = 4096, 1 << 24  # the most in a batch for `predict`
-_HANDOVER = "consolibench.continual.handover:"
+_CONSOLIDATE = "consolibench.continual.handover:consolidate"
 _TENSORS_NAMED = 12  # in the message about a memory that is over its budget
 
 
@@ -51,11 +51,7 @@ def explaining_lost_attributes(class_name: str) -> Iterator[None]:
 
 def consolidate(learner: Learner, memory: Memory, day: Day) -> tuple[Memory, int]:
     """Return tonight's memory and its bytes. Raise `MethodError` unless it is tensors that fit."""
-    try:
-        reply = learner.delegate(f"{_HANDOVER}consolidate", copied(memory), day)
-    except MethodError as error:  # a reply that cannot be sent is the method's, not the module's
-        error.args = (str(error).removeprefix(_HANDOVER),)
-        raise
+    reply = learner.delegate(_CONSOLIDATE, copied(memory), day)
     what = f"on day {day.index}, consolidate"
     if not isinstance(reply, Mapping):
         raise MethodError(f"{what} returned {_kind(reply)}; it should return a dict of tensors")

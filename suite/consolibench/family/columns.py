@@ -6,7 +6,7 @@ Each family fills these in, in its own `columns.py`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:  # they load SciPy and NumPy
     from consolibench.metrics.intervals import Estimate
@@ -26,6 +26,11 @@ class Column:
     scientific: bool = False
     note: str = ""  # a sentence to print under a table that shows the column
     label: str = ""  # for a figure's axis, if the metric's name and unit will not do
+
+    @classmethod
+    def of_cost(cls, metric: str, digits: int = 0, note: str = "") -> Self:
+        """Return the column of something that a method spends, such as bytes or seconds."""
+        return cls(metric, percent=False, higher_is_better=False, digits=digits, note=note)
 
     @property
     def axis_label(self) -> str:

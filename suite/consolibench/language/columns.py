@@ -47,7 +47,7 @@ def ranking(record: Record) -> Ranking:
     if has_budget or "answer_nats" in metrics:  # there the gap says nothing of the method
         beside = [column for column in beside if column.metric != "gap"]
     if has_budget:
-        beside.append(Column("learned_parameters", percent=False, digits=0))
+        beside.append(Column.of_cost("learned_parameters"))
         return Ranking(
             score,
             validation,

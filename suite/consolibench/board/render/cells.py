@@ -25,7 +25,6 @@ from consolibench.records.entries import Origin, format_settings
 
 RANK, METHOD, SCORE, VALIDATION, SEEDS = "rank", "method", "score", "validation", "seeds"
 _DIAGNOSTICS_SHOWN = 4  # only the commonest get a column unasked; JSON and CSV have them all
-_COSTS = ("_bytes", "_seconds", "_parameters")  # of a metric in such a unit, less is better
 
 
 class Layout(Enum):
@@ -336,7 +335,7 @@ def _estimate_column(
     name: str, estimates: Sequence[Estimate | None], column: Column, sign: str = ""
 ) -> CellColumn:
     cells = [Cell(column.format(each, sign), each and each.mean) for each in estimates]
-    lower = not column.higher_is_better or column.metric.endswith(_COSTS)
+    lower = not column.higher_is_better
     return CellColumn(as_key(name), one_line(name.replace("_", " ")), cells, lower_is_better=lower)
 
 

@@ -41,7 +41,8 @@ def serve(requests: IO[bytes], replies: IO[bytes], *, guard_files: bool = False)
         try:
             wire.send(replies, ["value", value])
         except TypeError as error:
-            raise MethodError(f"{arguments[0]} returned what cannot be sent: {error}") from error
+            name = arguments[0].rpartition(":")[2]  # a delegated function comes after its module
+            raise MethodError(f"{name} returned what cannot be sent: {error}") from error
 
     with progress.listening(lambda event: wire.send(replies, ["event", event.model_dump()])):
         while True:

@@ -6,10 +6,8 @@ from consolibench.family.columns import Column, Ranking
 from consolibench.language.documents.task import Storage
 from consolibench.records.record import Record
 
-SLEEP = Column(
+SLEEP = Column.of_cost(
     "sleep_seconds",
-    percent=False,
-    higher_is_better=False,
     digits=1,
     note="Sleep is in CPU seconds for a document, with its repeat if the method needs one.",
 )
@@ -19,10 +17,7 @@ _BESIDE = (
     Column("match", digits=1, note="Match is the percentage of answers that the replies name."),
     SLEEP,
 )
-_FURTHER = (
-    Column("cache_bytes", percent=False, higher_is_better=False, digits=0),
-    Column("learned_parameters", percent=False, digits=0),
-)
+_FURTHER = (Column.of_cost("cache_bytes"), Column.of_cost("learned_parameters"))
 _STORAGE = tuple(Storage().model_dump(include={"bits", "spread"}).items())
 
 

@@ -1,6 +1,5 @@
 """Renders the site's pages, and writes its folder."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -123,7 +122,6 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
         "markdown": inline_html,
         "python": cache(_highlighted),  # many methods share files
         "slug": lookup.safe_name,
-        "short_title": _short_title,
         "text": format_value,
     }
     environment.globals |= {
@@ -149,11 +147,6 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
         "version": metadata.version("consolibench"),
     }
     return environment
-
-
-def _short_title(table: Table) -> str:
-    """Return a table's title without the protocol, which the whole site shares."""
-    return re.sub(rf"[,;] {re.escape(table.first.protocol)}(?=,|$)", "", table.title, count=1)
 
 
 def _description(table: Table) -> str:
