@@ -121,7 +121,7 @@ class KVCache:
             scores += pad(future, (own - n, 0)) if before else future
         if self.held:
             held_keys, held_values, bias = self.held.layers[layer]
-            of_held = grouped @ held_keys.mT
+            of_held = _product(grouped, held_keys.mT)
             scores = torch.cat([of_held if bias is None else of_held.add_(bias), scores], 3)
         weights = scores.softmax(-1, dtype=torch.float32)
 
@@ -140,7 +140,7 @@ class KVCache:
         on_held, on_own = weights.to(value.dtype).split_with_sizes([scores.shape[3] - own, own], 3)
         output = on_own @ value
         if self.held:
-            output = output + on_held @ held_values
+            output = output + _product(on_held, held_values)
         return output.view(batch, heads, n, -1)
 
     def of_step(self, name: str, layer_axis: int = 1) -> Tensor:
@@ -301,6 +301,11 @@ def _attention(
     query = query * (options.get("scaling") or query.shape[-1] ** -0.5)
     query, key, value = (x[0].transpose(0, 1) for x in (query, key, value))
     return attend(cast(int, module.layer_idx), query, key, value).contiguous()[None], None
+
+
+def _product(own: Tensor, held: Tensor) -> Tensor:
+    """Return `own @ held`, without the copy for each text that `@` makes of what they share."""
+    return own @ held if len(own) == len(held) else torch.einsum("bhqi,hio->bhqo", own, held[0])
 
 
 @lru_cache(64)
