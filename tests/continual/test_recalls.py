@@ -2,7 +2,9 @@
 
 import pytest
 import torch
+from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 
 from consolibench.continual import (
     Kernel,
@@ -32,6 +34,17 @@ def test_kernel_ridge_is_scikit_learns_and_fewer_centres_come_close(examples):
     peer = KernelRidge(alpha=0.5, kernel="rbf", gamma=3 / 2).fit(points, targets - 1 / 3)
     assert exact(x).numpy() / 10 == pytest.approx(peer.predict(points) + 1 / 3, abs=1e-3)
     assert (fewer(x) - exact(x)).abs().mean() / 10 < 0.01
+
+
+def test_with_many_examples_it_is_ridge_regression_on_nystroms_features():
+    torch.manual_seed(0)
+    y = torch.arange(4500) % 3
+    x = torch.randn(4500, 4) + 2 * torch.eye(3, 4)[y]
+    fitted = fit_kernel_ridge(STREAM, uniformly_from(x, y), centres=600)
+    basis = Nystroem(gamma=3 / 2, n_components=600).fit(fitted.centres.double())
+    features = basis.transform(fitted.kernel(x).double())
+    peer = Ridge(alpha=0.5).fit(features, torch.eye(3)[y])
+    assert fitted(x).numpy() / 10 == pytest.approx(peer.predict(features), abs=0.015)
 
 
 def test_herding_takes_the_point_that_brings_the_mean_nearest(examples):

@@ -52,7 +52,7 @@ class Kernel(nn.Module):
 
     def between(self, first: Tensor, second: Tensor) -> Tensor:
         """Return the kernel (rows of first, rows of second) between points."""
-        return torch.exp((self.sharpness * first) @ second.mT - self.sharpness)
+        return ((self.sharpness * first) @ second.mT).sub_(self.sharpness).exp_()
 
     def mean_between(self, first: Tensor, second: Tensor) -> Tensor:
         """Return the mean kernel of each of the `first` points with all of the `second`."""

@@ -25,7 +25,9 @@ _SAMPLE = 1000  # examples from which a network learns the scale of its inputs
 _IMAGES_AT_ONCE = 256
 _POOLED_FROM = (12, 6, 6, math.inf)  # the side at which each convolution is followed by pooling
 _MOST_KERNEL_ROWS, _ROWS_AT_ONCE = 50_000, 2000
+_STRIP = 250  # rows of a symmetric matrix that are computed at once
 _KERNEL_JITTER = 1e-4  # keeps a kernel matrix positive in float32
+_ROUNDING = 2e-6  # the same for its products, as a share; inputs of few dimensions need it
 _LOGITS_PER_TARGET = 10  # ridge regression aims at 0 and 1, and gives no probabilities itself
 
 
@@ -180,16 +182,22 @@ def _nystrom(
 ) -> tuple[Tensor, Tensor]:
     """Return the weights of the centres that best give centred targets, and their mean output."""
     gram = kernel.between(centres, centres)
-    # Kernels are all positive. Without their mean, float32 can sum their products.
-    mean = kernel.mean_between(centres, points)
-    left = ridge * (gram + _KERNEL_JITTER * torch.eye(len(gram))).double()
-    right = left.new_zeros(len(centres), targets.shape[1])
+    # Kernels are all positive. Without most of their mean, float32 can sum their products.
+    rough_mean, total = gram.mean(0), gram.new_zeros(len(gram)).double()
+    upper = ridge * (gram + _KERNEL_JITTER * torch.eye(len(gram))).double()
+    right = upper.new_zeros(targets.shape[1], len(gram))
     for rows in torch.split(torch.arange(len(points)), _ROWS_AT_ONCE):
-        k = kernel.between(points[rows], centres) - mean
-        left += k.T @ k
-        right += k.T @ targets[rows]
-    weights = torch.linalg.solve(left, right).float()
-    return weights, mean @ weights
+        k = kernel.between(points[rows], centres) - rough_mean
+        for first in range(0, len(gram), _STRIP):  # kᵀ k is symmetric, so half of it will do
+            strip = slice(first, first + _STRIP)
+            upper[strip, first:] += k[:, strip].T @ k[:, first:]
+        right += targets[rows].T @ k
+        total += k.sum(0)
+    rest_of_mean = total / len(points)
+    left = upper.triu() + upper.triu(1).T - total.outer(rest_of_mean)
+    left.diagonal().mul_(1 + _ROUNDING)
+    weights = torch.linalg.solve(left, right.T).float()
+    return weights, (rough_mean + rest_of_mean.float()) @ weights
 
 
 class _Projection(nn.Module):
