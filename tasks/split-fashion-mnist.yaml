@@ -31,6 +31,7 @@ protocols:
     settings:  # validation chooses the classifier at each budget
       gdumb: &recall {classifier: [perceptron, kernel]}
       gist: *recall
+      joint: {classifier: kernel}
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
     seeds: 20

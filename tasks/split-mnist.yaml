@@ -31,6 +31,7 @@ protocols:
     settings:  # validation chose the warp, and chooses the classifier at each budget
       gdumb: &recall {warp: 0.15, classifier: [perceptron, kernel]}
       gist: *recall
+      joint: {classifier: [perceptron, kernel]}
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
     seeds: 20
