@@ -28,9 +28,11 @@ protocols:
   standard: &standard
     seeds: 5
     sweep: {budget: [8192, 32768, 131072, 524288]}  # 8, 32, 128 and 512 KiB
-    settings:  # validation chooses the classifier at each budget
+    settings:  # among a list, validation chooses at each budget
       gdumb: &recall {classifier: [perceptron, kernel]}
       gist: *recall
+      herding: {cells: [null, 4]}
+      distil: {cells: 4, move_lr: 0.01}
       joint: {classifier: kernel}
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard

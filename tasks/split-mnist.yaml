@@ -28,9 +28,10 @@ protocols:
   standard: &standard
     seeds: 5
     sweep: {budget: [8192, 32768, 131072, 524288]}  # 8, 32, 128 and 512 KiB
-    settings:  # validation chose the warp, and chooses the classifier at each budget
+    settings:  # validation chose the warp, and chooses among a list at each budget
       gdumb: &recall {warp: 0.15, classifier: [perceptron, kernel]}
       gist: *recall
+      herding: {cells: [null, 4]}
       joint: {classifier: [perceptron, kernel]}
   paper:  # the paper proposes this task and does not run it, so this only has more seeds
     <<: *standard
