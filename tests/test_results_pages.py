@@ -66,6 +66,10 @@ def readme(row):
     yield f"| {fitted.at('1/64'):.0f}%, `{FITTED}` | {whole.score:.0f}% |"
     yield f"beats the control by {fitted.vs_control:.1f} points"
 
+    best, whole = (row("xquad", name) for name in ("tagging", "full"))
+    yield f"| {best.at('1/64'):.2f}, our example `tagging` | {whole.score:.2f} |"
+    yield f"the same fit loses, by {row('xquad', FITTED).vs_control:.2f} nats"
+
     best, whole = (row("chains-budget", name) for name in ("learned-eviction", "full"))
     yield f"| {best.score:.0f}%, `learned-eviction` | {whole.score:.0f}% |"
     yield f"solves {row('chains-budget', 'gist').at('1/2'):.0f}% of the `chains` problems"
@@ -120,6 +124,17 @@ def continual(row):
     yield f"forgets {100 * forgotten:.1f} points less"
     yield f"is {-cifar10('generative-replay').vs_control:.1f} points behind"
 
+    def leads_of_qda(task, herded):
+        return [row(task, "qda").at(n) - row(task, herded).at(n) for n in ("8 KiB", "512 KiB")]
+
+    few, many = leads_of_qda("split-mnist", "herding")
+    yield f"{few:.1f} points above herded examples at 8 KiB, and {-many:.1f} below them"
+    few, many = leads_of_qda("split-fashion-mnist", "herding cells=4")
+    yield f"{few:.1f} points above, and then {-many:.1f} below"
+    digits = row("split-mnist", "joint classifier=kernel").vs_control
+    clothes = row("split-fashion-mnist", "joint").vs_control
+    yield f"is {digits:.1f} and {clothes:.1f} points above it"
+
 
 def episodic(row):
     reset = row("ring", "no-em-reset").score - row("ring", "no-em").score
@@ -137,6 +152,11 @@ def language(row):
     yield f"lowers the loss on `chains` by {loss_saved_on_chains(row):.0%}"
     yield f"lower it {by_weights / saved:.1f} times as far"
     yield f"{lead[0]:.0f} points ahead at 1/32, and {lead[1]:.0f} points at 1/64"
+
+    tagged, dropped = row("xquad", "tagging"), row("xquad", "kvzip")
+    saved = [dropped.at(share) - tagged.at(share) for share in ("1/64", "1/8")]
+    yield f"is {row('xquad', FITTED).vs_control:.2f} nats behind `kvzip`"
+    yield f"{saved[0]:.2f} nats ahead of `kvzip` at 1/64, but {-saved[1]:.2f} behind at 1/8"
 
 
 PHRASES = {
