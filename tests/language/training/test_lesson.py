@@ -120,9 +120,9 @@ def test_a_method_with_buffers_ends_the_same_after_a_stop(train_running, hook_of
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
 
 
-def test_under_a_gpus_mixed_precision_every_weight_moves(tiny_backbone, examples, monkeypatch):
-    """Some versions of torch cache a weight's cast from under `no_grad`, and lose its gradient."""
-    autocast, contexts = torch.autocast, set()
+def test_a_gpus_mixed_precision_is_for_the_backbone_alone(tiny_backbone, examples, monkeypatch):
+    """Under CUDA's autocast, torch 2.11 cannot take the gradient of attention within `vmap`."""
+    autocast, in_the_hook, logits = torch.autocast, set(), set()
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
     monkeypatch.setattr(
         torch, "autocast", lambda _, *more, **named: autocast("cpu", *more, **named)
@@ -133,13 +133,16 @@ def test_under_a_gpus_mixed_precision_every_weight_moves(tiny_backbone, examples
     before = [weight.detach().clone() for weight in refiner.weights()]
 
     def rewrite(prefix):
-        if torch.is_autocast_enabled("cpu"):
-            contexts.add((torch.is_grad_enabled(), torch.is_autocast_cache_enabled()))
+        in_the_hook.add(torch.is_autocast_enabled("cpu"))
         return refiner.rewrite(prefix)
 
     # Their prompts have three lines, so the first rewrite of each pass is under `no_grad`.
     packed = Examples.of(examples[2::3])
     given = Lesson(packed, packed, packed, str(tiny_backbone), "float32", "cpu", 1, 1)
+    given.backbone.model.lm_head.register_forward_hook(
+        lambda _, __, output: logits.add((output.requires_grad, output.dtype))
+    )
     given.train(refiner.weights(), rewrite, lr=0.01)
     assert not any(map(torch.equal, before, refiner.weights()))
-    assert contexts == {(False, False), (True, False)}
+    assert in_the_hook == {False}
+    assert {dtype for is_trained, dtype in logits if is_trained} == {torch.bfloat16}

@@ -5,8 +5,8 @@ step by step, and the hook is called at the ends of its own steps.
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ from consolibench.language.model.hooks import Compressing, Hook, Keeping, Rewrit
 MIN_BATCH = 8  # with fewer texts in a pass than this, taking them as dense tensors saves little
 
 _PADDED_ON_A_CPU = 5_000_000  # parameters; with a larger model, padding costs more than it saves
+
+Precision = Callable[[], AbstractContextManager[object]]  # gives a context such as autocast
 
 
 class TokenLosses(NamedTuple):
@@ -56,15 +58,17 @@ def run_pass(
     hook: Hook | Rewrite | None,
     drifts: Sequence[CacheDrift] = (),
     starts: Sequence[KVCache] = (),
+    precision: Precision = nullcontext,
 ) -> Iterator[TokenLosses]:
     """Yield the losses of the first step of all examples, then of the second, and so on.
 
     A step is scored before the hook can see it. `drifts` record the rewrites of the first examples,
     one each. `starts` has for each text a cache that holds its first steps already, if any does.
-    With no hook, each text is read in one pass.
+    With no hook, each text is read in one pass. `precision` applies to the backbone alone, so a
+    hook computes in float32 whether it is trained or scored.
     """
     if not hook:
-        yield from _plain_pass(backbone, examples)
+        yield from _plain_pass(backbone, examples, precision)
         return
     hook, tokens = as_hook(hook), [example.tokens.tolist() for example in examples]
     caches = _first_caches(len(examples), starts)
@@ -92,7 +96,8 @@ def run_pass(
         ]
         kept = [n for n, (index, at) in enumerate(places) if at in solutions[index]]
         keep = torch.tensor(kept, dtype=torch.int64)
-        logits = advance(backbone.model, caches, chunks, keep, hook.noted)
+        with precision():
+            logits = advance(backbone.model, caches, chunks, keep, hook.noted)
         if scored := [places[n] for n in kept]:
             targets = torch.tensor([tokens[index][at] for index, at in scored])
             yield _token_losses(torch.tensor([index for index, _ in scored]), logits, targets)
@@ -269,7 +274,9 @@ def _texts(caches: Sequence[KVCache]) -> Iterator[Text]:
     return (text for cache in caches for text in cache.texts)
 
 
-def _plain_pass(backbone: Backbone, examples: Sequence[Example]) -> Iterator[TokenLosses]:
+def _plain_pass(
+    backbone: Backbone, examples: Sequence[Example], precision: Precision
+) -> Iterator[TokenLosses]:
     """Yield the losses of the backbone's ordinary forward pass."""
     device = backbone.model.device
     is_small = len(examples) >= MIN_BATCH and backbone.parameters <= _PADDED_ON_A_CPU
@@ -280,7 +287,10 @@ def _plain_pass(backbone: Backbone, examples: Sequence[Example]) -> Iterator[Tok
         wanted = pad_sequence([_is_scored(e) for e in batch], batch_first=True).to(device)
         columns = wanted.any(0).nonzero()[:, 0]
         # No token attends to the padding, which comes after it.
-        output = backbone.model(input_ids=tokens[:, :-1], use_cache=False, logits_to_keep=columns)
+        with precision():
+            output = backbone.model(
+                input_ids=tokens[:, :-1], use_cache=False, logits_to_keep=columns
+            )
         logits = output.logits[wanted[:, columns]].float()
         yield _token_losses(first + wanted.nonzero()[:, 0], logits, tokens[:, 1:][wanted])
 

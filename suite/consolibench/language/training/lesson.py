@@ -154,10 +154,12 @@ class Lesson:
         batch, hook = [self.examples[index] for index in indices], self._hook(function)
         tokens = sum(len(example.tokens) - example.prompt for example in batch)
         model = self.backbone.model
+        precision = partial(mixed_precision, model.device)
         for first in range(0, len(batch), self.together):
             part = batch[first : first + self.together]
-            with mixed_precision(model.device), nullcontext() if hook else _train_mode(model):
-                losses = (step.loss.sum() for step in run_pass(self.backbone, part, hook))
+            with nullcontext() if hook else _train_mode(model):
+                steps = run_pass(self.backbone, part, hook, precision=precision)
+                losses = (step.loss.sum() for step in steps)
                 # After a rewrite each step has its own graph, which is freed before the next.
                 for loss in [torch.stack([*losses]).sum()] if self.keep else losses:
                     if loss.requires_grad:  # a text's first line has no hook before it
