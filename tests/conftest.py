@@ -92,6 +92,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _hidden_gpu():
+    """The expected numbers are the CPU's, so `--device auto` must not find a GPU."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _warm_workers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schedule, "LocalPool", WarmPool)

@@ -1,4 +1,4 @@
-"""Workers without `fork`, as on macOS, and without a network, as on a cluster."""
+"""Workers that fork, that cannot, as on macOS, and that have no network, as on a cluster."""
 
 import hashlib
 import os
@@ -25,6 +25,23 @@ NO_FORK = """
 import os, sys
 if not sys.orig_argv[-1].endswith(".supervisor"): os.fork = None
 """
+COUNT_THREADS = """
+import psutil
+from consolibench.family.registry import FAMILIES, load_family
+for name in FAMILIES: load_family(name).harness()
+def build(_, folder): (folder / "threads").write_text(str(psutil.Process().parent().num_threads()))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_worker_has_one_thread_when_it_forks(write, tmp_path, monkeypatch):
+    """With more, a fork may deadlock, and from 3.12 on Python warns of that in every command."""
+    site = write("site/counting.py", COUNT_THREADS).parent
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    with LocalPool() as pool:
+        pool.do(Stage("stage", tmp_path / "entry", "counting:build", None), lambda _: None)
+    assert (tmp_path / "entry/threads").read_text() == "1"
 
 
 def test_only_linux_forks_unless_told(monkeypatch):

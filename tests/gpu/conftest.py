@@ -22,6 +22,11 @@ def pytest_collection_finish(session):
         pytest.exit("These tests need a CUDA GPU, and torch finds none here.", returncode=1)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _hidden_gpu():
+    """Takes the place of the fixture that hides the GPU from all other tests."""
+
+
 @pytest.fixture(scope="module")
 def device(request):
     if not request.config.getoption("--stand-in"):

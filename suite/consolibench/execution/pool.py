@@ -24,6 +24,7 @@ _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     # A worker forks, and neither threads nor an initialised CUDA driver survive a fork.
     "TOKENIZERS_PARALLELISM": "false",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",  # or importing pyarrow starts a thread
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     "TQDM_DISABLE": "1",  # the libraries' bars would scroll through ours
     # Stops glibc from handing each activation back to the kernel, only to ask for it again.

@@ -149,7 +149,7 @@ def _worker_count(assignments: Sequence[Assignment], jobs: int | None) -> int:
     wanted = jobs or (min(PROCESSES_ON_ONE_GPU, cores) if on_a_gpu else cores)
     limits = [load_family(a.job.family).max_parallel_jobs(a.job) or wanted for a in assignments]
     if min(limits) < min(wanted, len(assignments)):
-        log.info("There is memory for %d of these jobs at a time.", min(limits))
+        log.info("These jobs run %d at a time, so that each has enough memory.", min(limits))
     return min(wanted, *limits)
 
 
