@@ -33,25 +33,27 @@ protocols:
     sweep: {budget: [8 KiB, 32 KiB, 128 KiB, 512 KiB]}
     settings:  # where validation chose others than the defaults
       joint: {layers: 1, steps: 30, hidden: 1024, lr: 0.002, noise: 0.6}
-      gdumb: &perceptron {classifier: perceptron, layers: 1, steps: 8, hidden: 512, noise: 0.6}
-      herding: *perceptron
-      distil: {<<: *perceptron, moves: 20}
-      gist: {<<: *perceptron, noise: 0.7, dreams: 300}
+      gist: {layers: 1, steps: 8, hidden: 512, noise: 0.7, dreams: 300}
       qda: {coordinates: 160, bits: 2, prior: 1}
       slda: {bits: 6}
-      # These are untuned. Those of the networks are as on split-cifar100.
-      kin: {kin: 2, coordinates: 128, bits: 2, prior: 1}
-      er: &replay {bits: 1, resolution: 128, lr: 3e-3}
+      # An example is best kept as one bit of each of its 384 numbers, which needs no axes.
+      gdumb: &examples
+        {bits: 1, resolution: 384, classifier: perceptron, layers: 1, steps: 8, hidden: 512, noise: 0.6}
+      herding: *examples
+      distil: {<<: *examples, moves: 20}
+      er: &replay {bits: 1, resolution: 384, lr: 3e-3}
       icarl: *replay
+      refined-replay: *replay
       derpp: {<<: *replay, logit_bits: 2, replayed: 256}
+      kin: {kin: 2, coordinates: 128, bits: 2, prior: 1}  # untuned
     settings_at:
-      8 KiB: {slda: {bits: 2, share: 0.95}}
-      32 KiB: {slda: {bits: 3}, ppca: {bits: 1.3}}
-      512 KiB:
-        gdumb: &many_axes {bits: 1, resolution: 192}
-        herding: *many_axes
-        distil: *many_axes
-        ppca: {rank: 48}
+      8 KiB:
+        slda: {bits: 2, share: 0.95}
+        gdumb: &kernel {classifier: kernel, whitening: 0}
+        herding: *kernel
+        distil: *kernel
+      32 KiB: {slda: {bits: 3}, ppca: {bits: 1.3}, gdumb: *kernel, herding: *kernel, distil: *kernel}
+      512 KiB: {ppca: {rank: 48}}
   paper:  # the paper has no such task, so this only has more seeds
     <<: *standard
     seeds: 20
