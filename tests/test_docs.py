@@ -96,12 +96,6 @@ def test_every_link_leads_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_no_page_says_where_the_clone_is():
-    files = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    folders = re.compile(rf"{re.escape(str(ROOT))}/(tasks|baselines|submissions)")
-    assert [file.name for file in files if folders.search(file.read_text())] == []
-
-
 @pytest.mark.slow
 def test_the_continual_methods_run_and_replay_helps(bench):
     means, replay = blocks("docs/continual.md", "python")

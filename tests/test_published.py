@@ -65,10 +65,11 @@ def test_they_are_packed_and_within_30_megabytes():
     assert sum(path.stat().st_size for path in files) <= 30e6
 
 
-def test_none_says_where_the_clone_is():
-    lines = (line for path in RESULTS.glob("*/*.jsonl*") for line in lines_of(path))
-    folders = re.compile(rf"{re.escape(str(RESULTS.parent))}/(tasks|baselines|submissions)")
-    assert not any(map(folders.search, lines))
+def test_no_record_or_page_says_where_the_clone_is():
+    clone = RESULTS.parent
+    files = [*RESULTS.glob("*/*.jsonl*"), *clone.glob("*.md"), *clone.glob("docs/*.md")]
+    folders = re.compile(rf"{re.escape(str(clone))}/(tasks|baselines|submissions)")
+    assert [file.name for file in files if any(map(folders.search, lines_of(file)))] == []
 
 
 def test_the_language_refiners_row_cannot_go_to_an_untrained_setting(published):
