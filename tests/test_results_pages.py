@@ -24,6 +24,7 @@ NOT_PROSE = re.compile(r"<!--.*?<!-- end -->|```.*?```|`[^`]*`|\]\([^)]*\)", re.
 NOT_MEASURED = ["Python 3.11", "ection 5.1", "margin of one point"]
 
 FITTED, DROPPED = "attention-matching", "kvzip pooling=rms"
+CONTROLS_WITH_ROOM = {"split-cifar10-pixels": "qda", "split-cifar100-dinov2": "slda / ppca"}
 
 
 class Row:
@@ -77,6 +78,8 @@ def readme(row):
     best, whole = (row("gsm8k-budget", name) for name in ("learned-eviction", "full"))
     yield f"| {best.score:.2f}, `learned-eviction` | {whole.score:.2f} |"
 
+    for task, best in CONTROLS_WITH_ROOM.items():
+        yield f"| {row(task, best).score:.0f}%, the control | {row(task, 'joint').score:.0f}% |"
     yield f"the best stored examples by {-row('split-cifar10', 'herding').vs_control:.1f} points"
 
     refiner, prior = row("cifar10", "refiner"), row("ring-wide", "prior")
@@ -109,7 +112,20 @@ def vision(row):
     yield f"trails the control by {-refiner.vs_control:.0f} points"
 
 
+def with_room(row):
+    room, leads = [], []
+    for task, control in CONTROLS_WITH_ROOM.items():
+        best, herded = row(task, control), row(task, "herding")
+        room.append(row(task, "joint").vs_control)
+        leads.append([best.at(size) - herded.at(size) for size in ("8 KiB", "512 KiB")])
+    yield "{:.1f} points above it on `split-cifar10-pixels` and {:.1f} on".format(*room)
+    yield "On pixels it is {:.1f} points above them, and then {:.1f}".format(*leads[0])
+    yield "{:.1f} points above herded examples at 8 KiB, and {:.1f} at 512".format(*leads[1])
+    yield f"is {-row('split-cifar100-dinov2', 'qda').vs_control:.1f} points behind the control"
+
+
 def continual(row):
+    yield from with_room(row)
     cifar10 = partial(row, "split-cifar10")
     qda, joint, distil = map(cifar10, ("qda", "joint", "distil"))
     stored = [cifar10("herding"), cifar10("gdumb")]
