@@ -43,6 +43,11 @@ class Row:
         return self.data["metrics"][name]
 
 
+def leads(first, second, budgets=("8 KiB", "512 KiB")):
+    """Return the first row's score minus the second's, at each budget."""
+    return [first.at(budget) - second.at(budget) for budget in budgets]
+
+
 def rows_of(board):
     found = {(data["task"], data["label"]): Row(data) for data in board.as_data()}
     return lambda task, label: found[task, label]
@@ -113,14 +118,14 @@ def vision(row):
 
 
 def with_room(row):
-    room, leads = [], []
-    for task, control in CONTROLS_WITH_ROOM.items():
-        best, herded = row(task, control), row(task, "herding")
-        room.append(row(task, "joint").vs_control)
-        leads.append([best.at(size) - herded.at(size) for size in ("8 KiB", "512 KiB")])
+    room = [row(task, "joint").vs_control for task in CONTROLS_WITH_ROOM]
+    pixels, dinov2 = (
+        leads(row(task, control), row(task, "herding"))
+        for task, control in CONTROLS_WITH_ROOM.items()
+    )
     yield "{:.1f} points above it on `split-cifar10-pixels` and {:.1f} on".format(*room)
-    yield "On pixels it is {:.1f} points above them, and then {:.1f}".format(*leads[0])
-    yield "{:.1f} points above herded examples at 8 KiB, and {:.1f} at 512".format(*leads[1])
+    yield "On pixels it is {:.1f} points above them, and then {:.1f}".format(*pixels)
+    yield "{:.1f} points above herded examples at 8 KiB, and {:.1f} at 512".format(*dinov2)
     yield f"is {-row('split-cifar100-dinov2', 'qda').vs_control:.1f} points behind the control"
 
 
@@ -129,8 +134,8 @@ def continual(row):
     cifar10 = partial(row, "split-cifar10")
     qda, joint, distil = map(cifar10, ("qda", "joint", "distil"))
     stored = [cifar10("herding"), cifar10("gdumb")]
-    moved = [distil.at(size) - cifar10("distil moves=0").at(size) for size in ("8 KiB", "512 KiB")]
-    room = [joint.at(size) - qda.at(size) for size in ("8 KiB", "32 KiB")]
+    moved = leads(distil, cifar10("distil moves=0"))
+    room = leads(joint, qda, ("8 KiB", "32 KiB"))
     forgotten = cifar10("er").metric("forgetting") - cifar10("refined-replay").metric("forgetting")
     assert qda.at("8 KiB") == pytest.approx(max(each.at("512 KiB") for each in stored), abs=0.5)
     yield f"{qda.score - max(each.score for each in stored):.1f} points above the best stored"
@@ -140,12 +145,9 @@ def continual(row):
     yield f"forgets {100 * forgotten:.1f} points less"
     yield f"is {-cifar10('generative-replay').vs_control:.1f} points behind"
 
-    def leads_of_qda(task, herded):
-        return [row(task, "qda").at(n) - row(task, herded).at(n) for n in ("8 KiB", "512 KiB")]
-
-    few, many = leads_of_qda("split-mnist", "herding")
+    few, many = leads(row("split-mnist", "qda"), row("split-mnist", "herding"))
     yield f"{few:.1f} points above herded examples at 8 KiB, and {-many:.1f} below them"
-    few, many = leads_of_qda("split-fashion-mnist", "herding cells=4")
+    few, many = leads(*(row("split-fashion-mnist", name) for name in ("qda", "herding cells=4")))
     yield f"{few:.1f} points above, and then {-many:.1f} below"
     digits = row("split-mnist", "joint classifier=kernel").vs_control
     clothes = row("split-fashion-mnist", "joint").vs_control
@@ -164,13 +166,13 @@ def episodic(row):
 def language(row):
     saved, by_weights = -row("gsm8k", "refiner").vs_ablation, row("gsm8k", "online").vs_control
     fitted, dropped = row("facts", FITTED), row("facts", DROPPED)
-    lead = [fitted.at(share) - dropped.at(share) for share in ("1/32", "1/64")]
+    lead = leads(fitted, dropped, ("1/32", "1/64"))
     yield f"lowers the loss on `chains` by {loss_saved_on_chains(row):.0%}"
     yield f"lower it {by_weights / saved:.1f} times as far"
     yield f"{lead[0]:.0f} points ahead at 1/32, and {lead[1]:.0f} points at 1/64"
 
     tagged, dropped = row("xquad", "tagging"), row("xquad", "kvzip")
-    saved = [dropped.at(share) - tagged.at(share) for share in ("1/64", "1/8")]
+    saved = leads(dropped, tagged, ("1/64", "1/8"))
     yield f"is {row('xquad', FITTED).vs_control:.2f} nats behind `kvzip`"
     yield f"{saved[0]:.2f} nats ahead of `kvzip` at 1/64, but {-saved[1]:.2f} behind at 1/8"
 

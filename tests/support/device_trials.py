@@ -27,11 +27,11 @@ class Trial(NamedTuple):
 
 
 # On a GPU, vision and continual methods draw other numbers, so they differ as two seeds do.
-# One seed of `ewc` or `lwf` has a standard deviation of about 0.06, so theirs is a mean of three.
 # Episodic ones draw the same. They learn little in so few trials, but `drift` shows that they do.
 _EPISODIC = {"trained_accuracy": 0.01, "drift": 0.02}
 TRIALS = {
     "vision": Trial("digits", {"test_accuracy": 0.15}, {}),
+    # One seed of `ewc` or `lwf` has a standard deviation of about 0.06, so this averages three.
     "continual": Trial("split-digits", {"test_accuracy": 0.15}, {"task.budget": [8192]}, seeds=3),
     "ring": Trial("ring", _EPISODIC, {}, seeds=30),  # which are one batch
     "compositional": Trial("compositional", _EPISODIC, {}, seeds=30),

@@ -136,7 +136,6 @@ def test_a_gpus_mixed_precision_is_for_the_backbone_alone(tiny_backbone, example
         in_the_hook.add(torch.is_autocast_enabled("cpu"))
         return refiner.rewrite(prefix)
 
-    # Their prompts have three lines, so the first rewrite of each pass is under `no_grad`.
     packed = Examples.of(examples[2::3])
     given = Lesson(packed, packed, packed, str(tiny_backbone), "float32", "cpu", 1, 1)
     given.backbone.model.lm_head.register_forward_hook(
