@@ -19,4 +19,5 @@ protocols:
       kvzip: {pooling: [max, rms]}
     settings_at: &settings-at
       1/8: {kvzip: {bits: 8}, attention-matching: {bits: 8}, cartridge: {bits: 8}}
+      1/32: {cartridge: {lr: 0.002}}  # on two of them
   all: {settings: *settings, settings_at: *settings-at}

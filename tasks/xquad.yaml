@@ -22,7 +22,7 @@ protocols:
     settings:
       kvzip: &few-bits {pooling: rms, bits: 3}
       attention-matching: *few-bits
-      cartridge: {<<: *few-bits, lr: 0.006}  # the rate on three of them
+      cartridge: *few-bits
     settings_at:
       1/8: {kvzip: {bits: 4}, attention-matching: {bits: 4}, cartridge: {bits: 4}}
   all: *tuned

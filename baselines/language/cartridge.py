@@ -26,7 +26,7 @@ class Cartridge(AttentionMatching):
     written: NonNegativeInt = 2  # texts of the model's own in a step
     quoted: PositiveInt = 3  # quotations in a step
     length: PositiveInt = 24  # tokens in each text or quotation
-    lr: PositiveFloat = 0.02  # of Adam, in standard deviations of a head's keys or values
+    lr: PositiveFloat = 0.006  # of Adam, in standard deviations of a head's keys or values
 
     def compress(self, cache: DocumentCache, slots: int) -> Slots:
         first = super().compress(cache, slots)
