@@ -14,6 +14,7 @@ from typing import NamedTuple
 from consolibench.catalogue import lookup
 from consolibench.core.devices import find_gpu
 from consolibench.core.errors import UsageError
+from consolibench.core.wording import counted
 from consolibench.core.workspace import Workspace
 from consolibench.execution.container.engine import find_engine
 from consolibench.execution.pool import available_cores
@@ -89,7 +90,7 @@ def _tracking(mirror: Mirror) -> str:
     except metadata.PackageNotFoundError as error:
         raise UsageError("MLflow is not installed; install it, or pass --no-track.") from error
     store = mirror.database or "the store in MLFLOW_TRACKING_URI"
-    return f"MLflow {version}, {store}, {len(mirror.unsent())} runs not mirrored yet"
+    return f"MLflow {version}, {store}, {counted(len(mirror.unsent()), 'run')} not mirrored yet"
 
 
 def _engine() -> str:

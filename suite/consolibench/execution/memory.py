@@ -12,6 +12,11 @@ log = logging.getLogger(__name__)
 _RESERVE = 512 << 20  # bytes that are left to the system
 
 
+def say_how_many_fit(jobs: int) -> None:
+    """Tell the user why fewer jobs run together than they might expect."""
+    log.info("These jobs run %d at a time, so that each has enough memory.", jobs)
+
+
 class MemoryBudget:
     """Shares the RAM that is free now among work items, which it knows by their indices.
 
@@ -31,7 +36,7 @@ class MemoryBudget:
             return True
         if not self._has_explained:
             self._has_explained = True
-            log.info("There is memory for %d of these jobs at a time.", len(running))
+            say_how_many_fit(len(running))
         return False
 
     def is_short(self) -> bool:

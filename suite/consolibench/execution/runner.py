@@ -15,6 +15,7 @@ from consolibench.execution.container.config import ContainerConfig, Limits
 from consolibench.execution.container.engine import find_engine
 from consolibench.execution.container.image import prepare_image
 from consolibench.execution.debugging import debug_runs
+from consolibench.execution.memory import say_how_many_fit
 from consolibench.execution.perform import IN_PROCESS, Assignment, WorkResult
 from consolibench.execution.planning import Graph, make_plan
 from consolibench.execution.pool import available_cores
@@ -149,7 +150,7 @@ def _worker_count(assignments: Sequence[Assignment], jobs: int | None) -> int:
     wanted = jobs or (min(PROCESSES_ON_ONE_GPU, cores) if on_a_gpu else cores)
     limits = [load_family(a.job.family).max_parallel_jobs(a.job) or wanted for a in assignments]
     if min(limits) < min(wanted, len(assignments)):
-        log.info("These jobs run %d at a time, so that each has enough memory.", min(limits))
+        say_how_many_fit(min(limits))
     return min(wanted, *limits)
 
 

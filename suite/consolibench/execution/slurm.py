@@ -23,6 +23,7 @@ from typing import Any
 
 from consolibench.core.errors import UsageError, one_line
 from consolibench.core.hashing import digest
+from consolibench.core.wording import counted
 from consolibench.execution.perform import WorkItem, WorkResult
 from consolibench.execution.planning import Graph
 from consolibench.execution.pool import LocalPool
@@ -219,7 +220,7 @@ def _submit(
             jobs[index] = new.job_id
             tasks[index].job_file.write_text(new.job_id)
         after = {_array_id(jobs[array[0]])}
-        log.info("Submitted %d jobs as %s.", len(array), *after)
+        log.info("Submitted %s as %s.", counted(len(array), "job"), *after)
     return jobs
 
 

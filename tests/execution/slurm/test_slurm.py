@@ -48,7 +48,7 @@ def test_one_can_leave_and_collect_later_and_a_cancelled_job_is_run_again(
     assert "its Slurm job" in said
 
     last, said = finish(slurm.bench(line))
-    assert "Submitted 1 jobs" in said
+    assert "Submitted 1 job as" in said
     assert sum(record in last for record in records) == 1
     local = execute(ask("online", protocol="standard", seeds=2), workspace, track=False)
     assert [record["metrics"] for record in last] == [record.metrics for record in local]

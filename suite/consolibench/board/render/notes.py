@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from consolibench.board.labels import part_label
 from consolibench.board.load import is_baseline
 from consolibench.board.tables import ABLATION, OTHER_CONTROL, ROLES, VERSUS, Row, Table
+from consolibench.core.wording import counted
 from consolibench.records.entries import format_settings, swept_value
 
 
@@ -17,7 +18,7 @@ def score_notes(table: Table, shown: Container[str]) -> Iterator[str]:
     if "seeds" in shown:
         yield f"{unit} ± 95% interval."
     elif len(counts) == 1:
-        yield f"{unit} ± 95% interval, over {min(counts)} seed{'s' if counts != {1} else ''}."
+        yield f"{unit} ± 95% interval, over {counted(min(counts), 'seed')}."
     else:
         yield f"{unit} ± 95% interval. Seeds: {_by_row(table, [(r, str(r.seeds)) for r in rows])}."
     if table.swept_values:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from consolibench.cli import options
 from consolibench.cli.output.terminal import new_table, out
 from consolibench.core.errors import UsageError, printable
+from consolibench.core.wording import counted
 
 _ENTRY = 'A method, one version of it, or one setting: mine, mine@3fa2c1 or "mine lr=0.1".'
 
@@ -50,9 +51,9 @@ def remove(
             str(count_runs(entry)),
         )
     out.print(table)
-    count = sum(map(count_runs, entries))
+    how_many = counted(sum(map(count_runs, entries)), "run")
     if not yes and not sys.stdin.isatty():
-        raise UsageError(f"Nothing was removed; add --yes to delete these {count} runs.")
-    if yes or typer.confirm(f"Delete these {count} runs?"):
+        raise UsageError(f"Nothing was removed; add --yes to delete {how_many}.")
+    if yes or typer.confirm(f"Delete {how_many}?"):
         remove_entries(entries, workspace)
-        out.print(f"Removed {count} runs from {runs}.")
+        out.print(f"Removed {how_many} from {runs}.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from consolibench.catalogue.cards import card_of
 from consolibench.catalogue.requests import TASK_PREFIX, declarations, task_parameters
 from consolibench.cli.output.terminal import new_table, out, print_facts
+from consolibench.core.wording import counted
 from consolibench.family.registry import load_family
 from consolibench.family.task import Task
 from consolibench.parsing.methods import MethodSpec
@@ -17,7 +18,9 @@ def print_task(task: Task) -> None:
     from consolibench.family.figures import BY, SCORES  # it loads matplotlib
 
     _print_heading(f"{task.name}: {task.family} task, version {task.version}", task.description)
-    protocols = (f"{name} ({protocol.seeds} seeds)" for name, protocol in task.protocols.items())
+    protocols = (
+        f"{name} ({counted(protocol.seeds, 'seed')})" for name, protocol in task.protocols.items()
+    )
     print_facts(
         [
             *task.facts().items(),

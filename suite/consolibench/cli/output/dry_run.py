@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from consolibench.board.labels import run_label
 from consolibench.cli.output.terminal import new_table, out, print_json
+from consolibench.core.wording import counted
 from consolibench.core.workspace import Workspace
 from consolibench.execution.preview import Preview, preview
 from consolibench.family.plan import Request
@@ -31,7 +32,7 @@ def print_dry_run(
     if found.unplanned:
         count = sum(len(request.seeds) for request in found.unplanned)
         tasks = ", ".join(dict.fromkeys(request.task.name for request in found.unplanned))
-        out.print(f"Up to {count} runs on {tasks} can be planned only after that.")
+        out.print(f"Up to {counted(count, 'run')} on {tasks} can be planned only after that.")
 
 
 def _as_data(found: Preview) -> dict[str, object]:
@@ -70,7 +71,8 @@ def _print_planned(found: Preview) -> None:
         out.print(table)
     built = sum(not cached for _, cached in stages)
     left_to_run = len(plan.runs) - len(plan.records)
-    out.print(f"\nTo do: {left_to_run} of {len(plan.runs)} runs, and {built} shared stages.")
+    runs, to_build = counted(len(plan.runs), "run"), counted(built, "shared stage")
+    out.print(f"\nTo do: {left_to_run} of {runs}, and {to_build}.")
 
 
 def _ranges(seeds: list[int]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from consolibench.core.wording import counted
 from consolibench.family.columns import Column, Ranking
 from consolibench.language.documents.task import Storage
 from consolibench.records.record import Record
@@ -24,7 +25,8 @@ _STORAGE = tuple(Storage().model_dump(include={"bits", "spread"}).items())
 def ranking(record: Record, controls: Sequence[str]) -> Ranking:
     """Return the columns of the record's table. A task of choices is ranked by their accuracy."""
     metrics, items = record.metrics, record.items["test_loss"]
-    count = f"{items.count:,} questions on {len(items.groups) or items.count:,} documents"
+    documents = len(items.groups) or items.count
+    count = f"{counted(items.count, 'question')} on {counted(documents, 'document')}"
     if "accuracy" in metrics:
         score, validation = (Column(name, digits=1) for name in ("accuracy", "val_accuracy"))
         note = f"Accuracy is in percent of {count}."

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from consolibench.core.errors import UsageError
+from consolibench.core.wording import counted
 from consolibench.core.workspace import Workspace
 from consolibench.language.documents.data.collection import find_documents, load_documents
 from consolibench.language.documents.data.questions import SPLITS, Document
@@ -16,7 +17,7 @@ def describe(task: DocumentTask, workspace: Workspace, *, count_tokens: bool) ->
     for split in SPLITS:
         documents += (part := collection.first(None, split))
         questions = sum(len(quiz.questions) for document in part for quiz in document.quizzes)
-        facts[split] = f"{len(part):,} documents with {questions:,} questions"
+        facts[split] = f"{counted(len(part), 'document')} with {counted(questions, 'question')}"
     facts["fingerprint"] = collection.fingerprint + (" (differs)" if collection.differs else "")
     if count_tokens:
         facts["tokens"] = _lengths(task, documents, workspace)
