@@ -175,6 +175,7 @@ def language(row):
     saved = leads(dropped, tagged, ("1/64", "1/8"))
     yield f"is {row('xquad', FITTED).vs_control:.2f} nats behind `kvzip`"
     yield f"{saved[0]:.2f} nats ahead of `kvzip` at 1/64, but {-saved[1]:.2f} behind at 1/8"
+    yield f"wins back {-row('xquad', 'cartridge').vs_ablation:.2f} nats"
     written, evicted = row("xquad", "gist"), row("xquad", "learned-eviction")
     yield f"`gist` gains {-written.vs_ablation:.2f} nats on its ablation"
     yield f"{written.vs_control:.2f} and {evicted.vs_control:.2f} nats behind `kvzip`"
