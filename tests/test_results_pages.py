@@ -69,8 +69,10 @@ def readme(row):
     fitted, dropped, whole = (row("facts", name) for name in (FITTED, DROPPED, "full"))
     yield f"answers {fitted.at('1/32'):.0f}% of the questions"
     yield f"answers {dropped.at('1/32'):.0f}%, and the whole cache {whole.score:.0f}%"
-    yield f"| {fitted.at('1/64'):.0f}%, `{FITTED}` | {whole.score:.0f}% |"
     yield f"beats the control by {fitted.vs_control:.1f} points"
+    trained = row("facts", "cartridge")
+    yield f"| {trained.at('1/64'):.0f}%, `cartridge` | {whole.score:.0f}% |"
+    yield f"(`cartridge`) by {trained.vs_control:.1f}"
 
     best, whole = (row("xquad", name) for name in ("tagging", "full"))
     yield f"| {best.at('1/64'):.2f}, our example `tagging` | {whole.score:.2f} |"
@@ -170,6 +172,8 @@ def language(row):
     yield f"lowers the loss on `chains` by {loss_saved_on_chains(row):.0%}"
     yield f"lower it {by_weights / saved:.1f} times as far"
     yield f"{lead[0]:.0f} points ahead at 1/32, and {lead[1]:.0f} points at 1/64"
+    (lead,) = leads(row("facts", "cartridge"), fitted, ["1/64"])
+    yield f"is {lead:.0f} points above `{FITTED}` at 1/64"
 
     tagged, dropped = row("xquad", "tagging"), row("xquad", "kvzip")
     saved = leads(dropped, tagged, ("1/64", "1/8"))
