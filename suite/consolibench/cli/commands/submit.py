@@ -6,6 +6,7 @@ from typer import Argument
 
 from consolibench.cli import options
 from consolibench.cli.output.terminal import err
+from consolibench.core.wording import counted
 
 
 def submit(
@@ -64,8 +65,8 @@ def submit(
     if written:
         remove_former_ablations(submission)
         err.print(
-            f"Wrote {len(written)} records to {submission.records.root}. They show as "
-            "self-reported until a maintainer has verified them; open a pull request with that "
-            "submission alone."
+            f"Wrote {counted(len(written), 'record')} to {submission.records.root}. The board says "
+            "self-reported until a maintainer has verified the submission; open a pull request "
+            "with that alone."
         )
     exit_if_failed(records, workspace, "A task is submitted only once all its seeds succeed.")

@@ -11,6 +11,7 @@ from typer import Option
 from consolibench.cli import options
 from consolibench.cli.output.terminal import err
 from consolibench.core.errors import UsageError, one_line
+from consolibench.core.wording import counted
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -38,7 +39,7 @@ def ui(
         mirror.add_all()
     mirror.try_sync()
     if left_out := mirror.left_out():
-        err.print(f"{len(left_out)} runs were not made for this store; --add-all adds them.")
+        err.print(f"--add-all would add {counted(len(left_out), 'run')} not made for this store.")
     if mirror.uri.startswith(("http://", "https://", "databricks")):
         err.print(
             "Your runs are tracked by the server in MLFLOW_TRACKING_URI, which has its own page."

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from consolibench.cli import options
 from consolibench.cli.output.terminal import err
 from consolibench.core.errors import UsageError
+from consolibench.core.wording import counted
 
 
 def verify(
@@ -59,7 +60,7 @@ def verify(
     comparisons = list(compare_with_submitted(published, list(submitted_runs(submission))))
     if published:
         print_reproductions(comparisons)
-        err.print(f"Wrote {len(published)} records to {RESULTS}. They are what the board shows.")
+        err.print(f"Wrote {counted(len(published), 'record')} to {RESULTS}, which the board shows.")
     exit_if_failed(records, None, "A task is published only once all its seeds succeed.")
     if any(comparison.mismatches for comparison in comparisons):
         raise typer.Exit(1)

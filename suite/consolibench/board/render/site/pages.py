@@ -32,6 +32,7 @@ from consolibench.board.tables import ROLES, Table
 from consolibench.catalogue import lookup
 from consolibench.core.errors import UsageError, printable
 from consolibench.core.folders import require_writable
+from consolibench.core.wording import counted
 from consolibench.family.registry import FAMILIES, load_family
 from consolibench.records.entries import format_value
 
@@ -119,6 +120,7 @@ def _environment(board: Board, invocation: Invocation) -> Environment:
     environment.filters |= {
         "code": with_code,
         "command": command_html,
+        "counted": counted,
         "markdown": inline_html,
         "python": cache(_highlighted),  # many methods share files
         "slug": lookup.safe_name,
