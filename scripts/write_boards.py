@@ -86,13 +86,17 @@ def _scores(asked: argparse.Namespace, board: Board) -> str:
 
 def _claims(families: list[str], board: Board) -> str:
     results = evaluate_claims(Evidence.among(board.protocol, board.results), families)
+    claims = [
+        f"{each.number}. {each.claim.text}{' (ours)' if each.claim.ours else ''}"
+        for each in results
+    ]
     controlled = [
         f"{each.claim.control}: {each.controlled}" if each.controlled else NOTHING
         for each in results
     ]
     return markdown_table(
         [
-            text_column("claim", [f"{each.number}. {each.claim.text}" for each in results]),
+            text_column("claim", claims),
             text_column("as claimed", [each.as_claimed for each in results]),
             text_column("against its control", controlled),
         ]

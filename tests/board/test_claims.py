@@ -61,7 +61,10 @@ def test_with_no_records_every_claim_is_listed_with_its_protocol_and_commands(be
     claims = json.loads(bench("claims --json").stdout)
     assert [sum(c["id"].startswith(name) for c in claims) for name in FAMILIES] == [8, 2, 7, 10]
     assert {(claim["verdict"], claim["protocol"]) for claim in claims} == {("not run", "standard")}
+    ours = [claim["id"] for claim in claims if claim["ours"] and claim["family"] != "language"]
+    assert ours == ["continual-1", "continual-2", "episodic-7"]
     shown = bench("claims --family language").stdout
+    assert ("language-1 Refining" in shown, "language-9 (ours) At" in shown) == (True, True)
     assert "not refuted at full scale" in " ".join(shown.split())
     methods = "refiner,online,finetune,lora,refiner-untrained"
     assert f"bench run --method {methods} --task gsm8k,chains\n" in shown

@@ -29,7 +29,8 @@ RULE = (
     "An effect is real if its 95% interval is above zero. A real one holds, unless the interval is "
     "below δ, the least that would matter: then it is negligible. Any other whose interval is "
     "below δ does not hold. One that should stay level needs its interval within ±δ. A claim holds "
-    "if all its effects do."
+    "if all its effects do. One that is marked as ours is what the paper's theory leads one to "
+    "expect: the paper itself does not test it."
 )
 
 
@@ -197,8 +198,15 @@ class ClaimResult:
     def as_data(self) -> dict[str, Any]:
         """Return the fields of the JSON output."""
         control = self.controlled and {"against": self.claim.control} | self.controlled.as_data()
-        head = {"id": self.name, "family": self.family, "claim": self.claim.text}
-        return head | {"protocol": self.protocol, **self.as_claimed.as_data(), "control": control}
+        return {
+            "id": self.name,
+            "family": self.family,
+            "claim": self.claim.text,
+            "ours": self.claim.ours,
+            "protocol": self.protocol,
+            **self.as_claimed.as_data(),
+            "control": control,
+        }
 
 
 def evaluate_claims(evidence: Evidence, families: Sequence[str] = FAMILIES) -> list[ClaimResult]:

@@ -48,12 +48,14 @@ CLAIMS = (
     Claim(
         "At equal bytes, a compressed memory beats stored episodes.",
         [_best_summary_leads(task) for task in (*TASKS, *TASKS_WITH_ROOM)],
+        ours=True,
     ),
     Claim(
         "Traces that are refined before they are stored are forgotten less.",
         _forgets_less("refined-replay", "er"),
         "final accuracy, since a method that learns less also forgets less",
         _more_accurate("refined-replay", "er"),
+        ours=True,
     ),
 )
 
@@ -67,7 +69,6 @@ PAPER_FIGURES = (
         plots=["bytes", "nights"],
         claims=[1],
         differences=["The paper proposes this test and has no figure of it, so all of it is ours."],
-        headline=True,
     ),
     PaperFigure(
         "continual-refinement",

@@ -98,12 +98,14 @@ class Claim:
     """A paper's claim, with the effects that it predicts.
 
     `controlled` holds the effects of a stricter test against a control, which `control` describes.
+    A claim that is `ours` follows from the paper's theory, but the paper does not test or make it.
     """
 
     text: str
     effects: Sequence[Effect]
     control: str | None = None
     controlled: Sequence[Effect] = ()
+    ours: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,6 @@ class PaperFigure:
     differences: Sequence[str]  # how our set-up differs from the paper's, under every protocol
     reduced: Sequence[str] = ()  # further differences, under every protocol but `paper`
     unpublished: str | None = None  # a file of seed 0 that it needs, which only a local run keeps
-    headline: bool = False  # whether its first plot is on the site's front page
 
     @property
     def runs(self) -> list[RunSpec]:

@@ -106,6 +106,7 @@ def _budget_claim(task: str, score: str, scale: Scale) -> Claim:
         [beats("the best eviction's", *EVICTIONS)],
         "the backbone retrained under a fixed eviction",
         [beats("retrained's", "retrained")],
+        ours=True,
     )
 
 
@@ -117,6 +118,7 @@ def _document_claim(task: str, score: str, scale: Scale) -> Claim:
         "At equal bytes, rewriting the cache offline beats the best way to drop and round it, on "
         f"{task}.",
         [Effect(f"the best rewrite's {score} the best control's", runs, lead, scale)],
+        ours=True,
     )
 
 

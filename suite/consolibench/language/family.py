@@ -76,7 +76,7 @@ class Declarations(Schema):
 class Language(Family[AnyTask, Setup]):
     """The hooks of the language family. `Family` documents each."""
 
-    description = "Consolidation of a language model's cache of keys and values, line by line."
+    description = "Consolidation of a language model's cache, line by line or after a document."
     glossary = GLOSSARY
     declarations_type = Declarations
     other_templates = MappingProxyType(

@@ -22,7 +22,8 @@ _STYLES = {
 def print_claims(results: Sequence[ClaimResult], invocation: Invocation) -> None:
     """Print each claim with its effects, how to read them, and the commands for missing runs."""
     for result in results:
-        out.print(Text.assemble((result.name, "bold cyan"), " ", (result.claim.text, "bold")))
+        name, mark = (result.name, "bold cyan"), " (ours) " if result.claim.ours else " "
+        out.print(Text.assemble(name, mark, (result.claim.text, "bold")))
         _print_test("As claimed", result.as_claimed)
         if result.controlled:
             _print_test(f"Against its control, {result.claim.control}", result.controlled)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from consolibench.board.leaderboard import build_leaderboard
-from consolibench.board.render.site.leaders import leader
+from consolibench.board.render.site.leaders import leader, open_boards
 from consolibench.family.registry import load_family
 
 
@@ -50,6 +50,34 @@ def test_neither_a_reference_nor_a_provisional_row_leads(made_up, workspace, inv
     invent("dropout", *right(60))
     invent("mine", *right(90)[:2])
     assert leader(table()).row.first.method == "dropout"
+
+
+def test_a_board_is_open_if_it_is_submitted_to_and_a_reference_is_ahead(
+    made_up, workspace, monkeypatch
+):
+    def found():
+        return open_boards(build_leaderboard(["own.yaml"], "standard", workspace).tables)
+
+    made_up("keydiff", (60, 60), (40, 40))
+    (record, *_) = made_up("merge", (50, 50), (30, 30))
+    family = type(load_family("language"))
+    monkeypatch.setattr(family, "submission_tasks", (record.task,))
+    made_up("retrained", (45, 45), (45, 45))
+    assert found() == []
+    made_up("full", (90, 90), (90, 90))
+    assert [leader(table).ceiling.first.method for table in found()] == ["full"]
+    monkeypatch.setattr(family, "submission_tasks", ())
+    assert found() == []
+
+
+def test_a_card_says_that_it_leaves_out_an_incomplete_row(made_up, bench, words):
+    made_up("keydiff", (60, 60), (40, 40))
+    made_up("merge", (50, 50), (30, 30))
+    bench("leaderboard --format html")
+    assert "No consolidating method beats the control" in words("index.html")
+    made_up("gist", (90, 90), None)
+    bench("leaderboard --format html")
+    assert "No consolidating method with a complete row beats the control" in words("index.html")
 
 
 def test_a_plain_learner_leads_even_where_it_has_no_rank(invent, ranked_with, bench, words):

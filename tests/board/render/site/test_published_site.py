@@ -123,6 +123,14 @@ def test_a_phones_first_screen_has_a_leader_a_board_or_a_score(visit, page, fami
         expect(page.locator(".score").first).to_be_in_viewport(ratio=1)
 
 
+def test_the_front_page_draws_an_open_board_where_consolidation_was_needed(visit, page):
+    visit("index", 1280)
+    card = page.get_by_role("list", name="Open boards").get_by_role("listitem").first
+    expect(card).to_contain_text(re.compile("The reference .* better than the control", re.S))
+    drawn = page.locator(".start figcaption a").get_attribute("href")
+    assert card.get_by_role("link").first.get_attribute("href") == drawn
+
+
 @pytest.mark.parametrize("pattern", ["figures.html", "manual-*.html"])
 def test_a_figure_can_be_enlarged_on_a_phone(site, visit, page, pattern):
     visit(pages_with(site, pattern, "<img")[0], 390)

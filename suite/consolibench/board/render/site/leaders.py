@@ -1,11 +1,13 @@
 """What the front page concludes from a table: who leads, and what consolidation has gained."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import NamedTuple
 
 from consolibench.board.render.site.summaries import direction
 from consolibench.board.tables import CONTROL, ROLES, Row, Table, rank_rows
+from consolibench.family.registry import load_family
 
 
 class Answer(NamedTuple):
@@ -24,6 +26,8 @@ class Leader(NamedTuple):
     is_plain: bool
     rivals: int  # how many others it is not surely better than
     answers: list[Answer]
+    has_unscored_entries: bool  # which count in no answer
+    ceiling: Row | None  # the best reference, if its score is better than the leader's
 
 
 def leader(table: Table) -> Leader | None:
@@ -39,7 +43,35 @@ def leader(table: Table) -> Leader | None:
     best, rank = ranked[0]
     consolidating = [row for row, _ in ranked if not _is_plain(table, row)]
     answers = list(_answers(table, consolidating))
-    return Leader(best, _is_plain(table, best), rank.worst - 1, answers)
+    unscored = any(not (row.sample or _is_plain(table, row)) for row in rows)
+    ceiling = _ceiling(table, best)
+    return Leader(best, _is_plain(table, best), rank.worst - 1, answers, unscored, ceiling)
+
+
+def open_boards(tables: Iterable[Table]) -> list[Table]:
+    """Return the boards of `bench submit` whose leader is behind a reference, under a budget.
+
+    Those whose leader beats the control come first.
+    """
+    found = [
+        (direction(table, lead.row, CONTROL) != "better", table)
+        for table in tables
+        if table.results.sweeps_budget
+        and not table.summary_tasks
+        and table.first.task in load_family(table.first.family).submission_tasks
+        and (lead := leader(table))
+        and lead.ceiling
+    ]
+    return [table for _, table in sorted(found, key=itemgetter(0))]
+
+
+def _ceiling(table: Table, best: Row) -> Row | None:
+    sign = 1 if table.ranking.score.higher_is_better else -1
+    for row in table.rows:
+        lead = row.sample and best.sample and row.sample.minus(best.sample)
+        if row.role == "reference" and lead and sign * lead.mean > 0:
+            return row
+    return None
 
 
 def _is_plain(table: Table, row: Row) -> bool:

@@ -20,7 +20,7 @@ from consolibench.board.render import paper_figures
 from consolibench.board.render.cells import table_cells
 from consolibench.board.render.site.columns import DOTS, column_looks
 from consolibench.board.render.site.figures import draw_figures, figure_name
-from consolibench.board.render.site.leaders import leader
+from consolibench.board.render.site.leaders import leader, open_boards
 from consolibench.board.render.site.manual import manual_pages, manual_pictures
 from consolibench.board.render.site.method_pages import method_pages, version_of
 from consolibench.board.render.site.repository import repository_address
@@ -92,7 +92,8 @@ def _files(
         "pictures": pictures,
     }
 
-    yield page("index.html", "index", claims=results)
+    with_room = [] if view.methods else open_boards(t for t in shown if not t.outdated)
+    yield page("index.html", "index", claims=results, open_boards=with_room)
     for family in FAMILIES:
         not_run = [task for task in board.not_run if task.family == family]
         yield page(f"{family}.html", "family", family=family, not_run=not_run)
