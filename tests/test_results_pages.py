@@ -71,22 +71,22 @@ def readme(row):
     yield f"answers {dropped.at('1/32'):.0f}%, and the whole cache {whole.score:.0f}%"
     yield f"beats the control by {fitted.vs_control:.1f} points"
     trained = row("facts", "cartridge")
-    yield f"| {trained.at('1/64'):.0f}%, `cartridge` | {whole.score:.0f}% |"
     yield f"(`cartridge`) by {trained.vs_control:.1f}"
+    yield f"| {trained.score:.0f}%, `cartridge` | {whole.score:.0f}% |"
 
     best, whole = (row("xquad", name) for name in ("tagging", "full"))
-    yield f"| {best.at('1/64'):.2f}, our example `tagging` | {whole.score:.2f} |"
+    yield f"| {best.score:.2f}, our example `tagging` | {whole.score:.2f} |"
     yield f"the same fit loses, by {row('xquad', FITTED).vs_control:.2f} nats"
+    yield f"`tagging` is {-best.vs_control:.2f} nats ahead"
 
     best, whole = (row("chains-budget", name) for name in ("learned-eviction", "full"))
-    yield f"| {best.score:.0f}%, `learned-eviction` | {whole.score:.0f}% |"
-    yield f"solves {row('chains-budget', 'gist').at('1/2'):.0f}% of the `chains` problems"
-    yield f"which tokens to drop solves {best.at('1/2'):.0f}%"
-    best, whole = (row("gsm8k-budget", name) for name in ("learned-eviction", "full"))
-    yield f"| {best.score:.2f}, `learned-eviction` | {whole.score:.2f} |"
+    yield f"| {best.score:.0f}%, a plain learner | {whole.score:.0f}% |"
+    yield f"by {row('chains-budget', 'gist').at('1/2'):.0f}% to {best.at('1/2'):.0f}%"
 
-    for task, best in CONTROLS_WITH_ROOM.items():
-        yield f"| {row(task, best).score:.0f}%, the control | {row(task, 'joint').score:.0f}% |"
+    best, whole = (row("split-cifar10-pixels", name) for name in ("kin", "joint"))
+    yield f"| {best.score:.0f}%, our example `kin`, level with a plain learner | {whole.score:.0f}%"
+    best, whole = (row("split-cifar100-dinov2", name) for name in ("slda / ppca", "joint"))
+    yield f"| {best.score:.0f}%, a plain learner | {whole.score:.0f}% |"
     yield f"the best stored examples by {-row('split-cifar10', 'herding').vs_control:.1f} points"
 
     refiner, prior = row("cifar10", "refiner"), row("ring-wide", "prior")
