@@ -32,13 +32,27 @@ protocols:
     seeds: 5
     sweep: {budget: [65536, 262144, 1048576, 4194304]}  # 64, 256, 1,024 and 4,096 KiB
     settings:  # where validation chose others than the defaults
-      gdumb: {layers: 1, steps: 15, bits: 2, resolution: [64, 256]}  # for small and large budgets
-      gist: {layers: 1, steps: 15, noise: 0.7, mean_bits: 6, axis_bits: 3, dreams: 500}
-      kin: {kin: 2, coordinates: 128}
-      qda: {coordinates: 128}
-      joint: {layers: 1, steps: 30}
-      er: {bits: 1, resolution: 128, lr: 3e-3}
+      joint: {layers: 1, steps: 15, hidden: 1024, lr: 0.003, noise: 0.6}
+      gist: {layers: 1, steps: 8, hidden: 512, noise: 0.7, mean_bits: 6, dreams: 300}
+      qda: {coordinates: 256, bits: 2, prior: 1}
+      ppca: {noise: 4}
+      slda: {bits: 6}
+      # An example is best kept as one bit of each of its 512 numbers, until all examples fit.
+      gdumb: &examples
+        {bits: 1, resolution: 512, classifier: perceptron, layers: 1, steps: 8, hidden: 512, noise: 0.6}
+      herding: *examples
+      distil: {<<: *examples, moves: 20}
+      er: &replay {bits: 1, resolution: 512, lr: 3e-3}
+      icarl: *replay
       derpp: {bits: 1, resolution: 128, lr: 3e-3, logit_bits: 2, replayed: 256}
+      kin: {kin: 2, coordinates: 128, bits: 2, prior: 1}  # untuned
+    settings_at:
+      64 KiB:
+        ppca: {bits: 1.3}
+        gdumb: &kernel {classifier: kernel, resolution: 128}
+        herding: *kernel
+        distil: *kernel
+      4096 KiB: {gdumb: &finer {bits: 2}, herding: *finer, distil: *finer}
   paper:  # the paper has no such task, so this only has more seeds
     <<: *standard
     seeds: 20

@@ -131,8 +131,20 @@ def with_room(row):
     yield f"is {-row('split-cifar100-dinov2', 'qda').vs_control:.1f} points behind the control"
 
 
+def with_resnet_features(row):
+    control, gist, joint = (
+        row("split-cifar100", name) for name in ("slda / ppca / gdumb", "gist", "joint")
+    )
+    (few,) = leads(control, row("split-cifar100", "herding"), ["64 KiB"])
+    (many,) = leads(control, row("split-cifar100", "ppca"), ["4 MiB"])
+    yield f"{few:.1f} points above herded examples at 64 KiB"
+    yield f"{many:.1f} points above `ppca`"
+    yield f"is {-gist.vs_control:.1f} points behind, and `joint` is {joint.vs_control:.1f} points"
+
+
 def continual(row):
     yield from with_room(row)
+    yield from with_resnet_features(row)
     cifar10 = partial(row, "split-cifar10")
     qda, joint, distil = map(cifar10, ("qda", "joint", "distil"))
     stored = [cifar10("herding"), cifar10("gdumb")]
