@@ -36,7 +36,7 @@ protocols:
       gdumb: {cells: 4, classifier: kernel}
       herding: {cells: 4}
       distil: {cells: 4}
-      gist: {cells: 4, classifier: kernel, mean_bits: 6, balance: 1.5, spread: 1}
+      gist: {cells: 4, classifier: kernel, mean_bits: 8, balance: 1.5, spread: 1}
       kin: {kin: 3}
     settings_at:
       8 KiB: {gdumb: &coarse {cells: 3}, herding: *coarse, distil: *coarse, gist: *coarse}

@@ -128,6 +128,8 @@ def with_room(row):
     yield "{:.1f} points above it on `split-cifar10-pixels` and {:.1f} on".format(*room)
     yield "On pixels it is {:.1f} points above them, and then {:.1f}".format(*pixels)
     yield "{:.1f} points above herded examples at 8 KiB, and {:.1f} at 512".format(*dinov2)
+    (lead,) = leads(*(row("split-cifar10-pixels", name) for name in ("kin", "qda")), ["512 KiB"])
+    yield f"{lead:.1f} points ahead at 512 KiB"
     yield f"is {-row('split-cifar100-dinov2', 'qda').vs_control:.1f} points behind the control"
 
 
