@@ -71,7 +71,7 @@ stages:
   emnist-letters:
     cmd:
       - ${run} --task emnist-letters --method refiner,online,online-tuned,linear --set labels=A,all
-      - ${run} --task emnist-letters --method ponder,replay,vib,dropout
+      - ${run} --task emnist-letters --method ponder,replay,noise,vib,dropout
       - ${pack} emnist-letters
     deps:
       - data/emnist-letters
@@ -174,14 +174,14 @@ stages:
 
   documents:
     foreach:
-      facts: {data: suite/consolibench/language/documents/data/facts.py, methods: all}
-      xquad: {data: data/xquad, methods: "all,tagging"}
+      facts: suite/consolibench/language/documents/data/facts.py
+      xquad: data/xquad
     do:
       cmd:
-        - ${run} --task ${key} --method ${item.methods}
+        - ${run} --task ${key} --method all,tagging
         - ${run} --task ${key} --method keydiff --set spread=even  # the ablation of merge
         - ${pack} ${key}
-      deps: ["${item.data}", "tasks/${key}.yaml", baselines/language, submissions/tagging/method.py]
+      deps: ["${item}", "tasks/${key}.yaml", baselines/language, submissions/tagging/method.py]
       params: *language-revision
       outs:
         - results/${key}: *in-git
