@@ -37,9 +37,18 @@ protocols:
       herding: {cells: 4}
       distil: {cells: 4}
       gist: {cells: 4, classifier: kernel, mean_bits: 8, balance: 1.5, spread: 1}
+      er: &replay {bits: 4, resolution: 8, lr: 3e-3}
+      icarl: *replay
       kin: {kin: 3}
     settings_at:
-      8 KiB: {gdumb: &coarse {cells: 3}, herding: *coarse, distil: *coarse, gist: *coarse}
+      8 KiB:
+        gdumb: &coarse {cells: 3}
+        herding: *coarse
+        distil: *coarse
+        gist: *coarse
+        er: &tiny {resolution: 4}
+        icarl: *tiny
+      32 KiB: {er: &small {resolution: 6}, icarl: *small}
       512 KiB: {kin: {kin: 5}}
   paper:  # the paper has no such task, so this only has more seeds
     <<: *standard
