@@ -307,7 +307,7 @@ def rank_rows(rows: Sequence[Row], ranking: Ranking) -> list[Row]:
     significantly worse. A row with a caveat, a method's own ablation, and an unranked role get no
     rank, and move no other row's.
     """
-    sign = 1 if ranking.score.higher_is_better else -1
+    sign = ranking.score.sign
 
     def sort_key(row: Row) -> tuple[int, bool, bool, bool, float]:
         signed_score = sign * fmean(row.sample.by_seed.values()) if row.sample else 0

@@ -33,6 +33,11 @@ class Column:
         return cls(metric, percent=False, higher_is_better=False, digits=digits, note=note)
 
     @property
+    def sign(self) -> int:
+        """What to multiply a value by, so that higher is better."""
+        return 1 if self.higher_is_better else -1
+
+    @property
     def axis_label(self) -> str:
         """What a figure writes on the axis of this metric."""
         unit = " (%)" if self.percent else "" if self.higher_is_better else " (lower is better)"

@@ -134,7 +134,7 @@ def _best_rows(table: Table, column: CellColumn) -> list[int]:
 
 def _bold_notes(table: Table, columns: Sequence[CellColumn]) -> Iterator[str]:
     """Yield what bold means, if any score is in bold, and why a better one is not."""
-    sign = 1 if table.ranking.score.higher_is_better else -1
+    sign = table.ranking.score.sign
     has_bold, reasons = False, list[str]()
     for column in (column for column in columns if column.is_score):
         scores = {n: sign * c.value for n, c in enumerate(column.cells) if c.value is not None}

@@ -66,11 +66,11 @@ def open_boards(tables: Iterable[Table]) -> list[Table]:
 
 
 def _ceiling(table: Table, best: Row) -> Row | None:
-    sign = 1 if table.ranking.score.higher_is_better else -1
     for row in table.rows:
-        lead = row.sample and best.sample and row.sample.minus(best.sample)
-        if row.role == "reference" and lead and sign * lead.mean > 0:
-            return row
+        if row.role == "reference" and row.sample and best.sample:
+            lead = row.sample.minus(best.sample)
+            if lead and table.ranking.score.sign * lead.mean > 0:
+                return row
     return None
 
 
@@ -80,7 +80,7 @@ def _is_plain(table: Table, row: Row) -> bool:
 
 def _answers(table: Table, rows: Sequence[Row]) -> Iterator[Answer]:
     """Yield an answer for each role that some of the `rows`, which are best first, have."""
-    sign = 1 if table.ranking.score.higher_is_better else -1
+    sign = table.ranking.score.sign
     for role in ROLES:
         gains = [(row, sign * gain.mean) for row in rows if (gain := row.versus(role))]
         if gains:
